@@ -1,0 +1,1 @@
+"""Making models, and fitting them to a site."""

@@ -1,0 +1,118 @@
+"""Vary a batch of pictures as scopes, processors and recorders do, whatever their grade.
+
+Pictures are batch x 3 x height x width, from 0 to 1, on the device that trains.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+    return torch.empty(len(like), channels, 1, 1, device=like.device).uniform_(low, high)
+
+
+def _sometimes(like: Tensor, share: float) -> Tensor:
+    return _uniform(like, 0, 1) < share
+
+
+def _coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:
+    steps = torch.linspace(0, 1, pictures.shape[-1], device=pictures.device)
+    return steps.view(1, 1, 1, -1), steps.view(1, 1, -1, 1)
+
+
+def _resampled(pictures: Tensor, share: float) -> Tensor:
+    small = functional.interpolate(pictures, scale_factor=share, mode="bilinear", antialias=True)
+    return functional.interpolate(small, pictures.shape[-1], mode="bilinear")
+
+
+def erase(pictures: Tensor, boxes: Tensor) -> Tensor:
+    """Fill each box, given as shares of the picture, with a flat shade of the picture's colour."""
+    x, y = _coordinates(pictures)
+    left, top, right, bottom = boxes.T[..., None, None, None]
+    depth = torch.minimum(torch.minimum(x - left, right - x), torch.minimum(y - top, bottom - y))
+    cover = (1 + depth / 0.03).clamp(0, 1) * (right > left)
+    fill = pictures.mean((2, 3), keepdim=True) * _uniform(pictures, 0.2, 1.3)
+    return torch.lerp(pictures, fill, cover)
+
+
+def reframe(pictures: Tensor, crops: Tensor, size: int) -> Tensor:
+    """Cut out each crop (centre x, centre y and side), then turn and mirror it."""
+    count, device = len(pictures), pictures.device
+    turns = torch.randint(4, (count,), device=device) + 0.07 * torch.randn(count, device=device)
+    cos, sin = (crops[:, 2] * part(turns * math.pi / 2) for part in (torch.cos, torch.sin))
+    mirror = torch.randint(2, (count,), device=device) * 2 - 1
+    x, y = (2 * crops[:, :2] - 1).T
+    affine = torch.stack([cos * mirror, -sin, x, sin * mirror, cos, y], 1).view(count, 2, 3)
+    # Sampling twice as densely and averaging gives the box filter that the scorer shrinks with.
+    grid = functional.affine_grid(affine, [count, 3, 2 * size, 2 * size], align_corners=False)
+    dense = functional.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
+    return functional.avg_pool2d(dense, 2)
+
+
+def recolour(pictures: Tensor, strength: float = 1.0) -> Tensor:
+    """Change exposure, gamma, white balance and saturation, as another processor would."""
+
+    def factor(spread: float, channels: int = 1) -> Tensor:
+        return (strength * _uniform(pictures, -spread, spread, channels)).exp()
+
+    grey = pictures.mean(1, keepdim=True)
+    pictures = (grey + (pictures - grey) * factor(0.3)).clamp(0, 1) ** factor(0.25)
+    veil = strength * _uniform(pictures, -0.04, 0.08)
+    return ((pictures * (1 - veil) + veil) * factor(0.25) * factor(0.07, 3)).clamp(0, 1)
+
+
+def _compressed(pictures: Tensor) -> Tensor:
+    """Quantise the brightness in 8 x 8 cosine blocks and halve the colour, as codecs do."""
+    count, _, size, _ = pictures.shape
+    index = torch.arange(8.0, device=pictures.device)
+    basis = functional.normalize(torch.cos((index + 0.5) * index[:, None] * math.pi / 8), dim=1)
+    grey = pictures.mean(1, keepdim=True)
+    blocks = grey.view(count, size // 8, 8, size // 8, 8).transpose(2, 3)
+    step = _uniform(pictures, 0.005, 0.05)[..., None] * (1 + 0.3 * (index + index[:, None]))
+    blocks = basis.T @ ((basis @ blocks @ basis.T / step).round() * step) @ basis
+    return blocks.transpose(2, 3).reshape(grey.shape) + _resampled(pictures - grey, 0.5)
+
+
+def degrade(pictures: Tensor, sides: Tensor) -> Tensor:
+    """Soften or sharpen, add noise and compress, never so much that the view is unreadable."""
+    # A close crop is soft already, so it is softened less. Lost vessels are a sign of colitis,
+    # and a network that has only seen crisp healthy wall takes any soft video for inflamed.
+    softness = _uniform(pictures, -0.8, 1.6).clamp(max=1) * sides.view(-1, 1, 1, 1)
+    far = _sometimes(pictures, 0.5) & (softness > 0)
+    soft = torch.where(far, _resampled(pictures, 0.5), _resampled(pictures, 0.75))
+    pictures = torch.lerp(pictures, soft, softness * _sometimes(pictures, 0.75))
+    noise = _uniform(pictures, 0, 0.02) * _sometimes(pictures, 0.3)
+    pictures = pictures + noise * torch.randn_like(pictures)
+    # Rolled, because the blocks of real footage do not line up with the network's patches.
+    shift = int(torch.randint(8, ()))
+    compressed = _compressed(pictures.roll((shift, shift), (2, 3))).roll((-shift, -shift), (2, 3))
+    return torch.where(_sometimes(pictures, 0.4), compressed, pictures).clamp(0, 1)
+
+
+def _lettering(pictures: Tensor) -> Tensor:
+    """Return a mask of lines of small strokes, as a name or a date makes at this size."""
+    count, _, size, _ = pictures.shape
+    x, y = _coordinates(pictures)
+    left, top = _uniform(pictures, -0.1, 0.6) * _sometimes(pictures, 0.5), _uniform(pictures, 0, 0.9)
+    line = (y - top) / _uniform(pictures, 0.04, 0.08)
+    in_line = (line > 0) & (line < _uniform(pictures, 0.7, 5)) & (line % 1 < 0.7)
+    across = (x > left) & (x < left + _uniform(pictures, 0.15, 0.45))
+    noise = torch.rand(count, 1, size // 3, size * 2 // 3, device=pictures.device)
+    strokes = (functional.interpolate(noise, size, mode="bilinear") * 5 - 2.3).clamp(0, 1)
+    return strokes * in_line * across * _sometimes(pictures, 0.5)
+
+
+def overlay(pictures: Tensor) -> Tensor:
+    """Add what processors draw: cut corners, an inset in some corner, and lettering."""
+    x, y = _coordinates(pictures)
+    from_corner = torch.minimum(x, 1 - x) + torch.minimum(y, 1 - y)
+    pictures = pictures * (from_corner >= _uniform(pictures, -0.1, 0.28))
+    across, down = ((along - _sometimes(pictures, 0.5).float()).abs() for along in (x, y))
+    inset = (across < _uniform(pictures, 0.2, 0.38)) & (down < _uniform(pictures, 0.2, 0.34))
+    shades = [_uniform(pictures, level - 0.05, level + 0.05) for level in (0.05, 0.68, 0.53)]
+    green = torch.cat(shades, 1) * _sometimes(pictures, 0.6)
+    pictures = torch.where(inset & _sometimes(pictures, 0.2), green, pictures)
+    return torch.lerp(pictures, _uniform(pictures, 0.8, 1), _lettering(pictures))

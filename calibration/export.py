@@ -1,0 +1,168 @@
+"""From a trained network to the files of a bundle."""
+
+import copy
+import io
+import logging
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+import safetensors.torch
+import torch
+from onnxruntime.quantization import quantize_dynamic
+from timm.layers import LayerNorm2d
+from timm.layers.grn import GlobalResponseNorm
+from timm.layers.mlp import GlobalResponseNormMlp
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calibration.network import Network
+from edge.programs.colitis import INPUT_SIZE
+from edge.scoring.frame import Frame
+from edge.scoring.shrink import shrink
+from edge.video import phantom
+from engines.bundle import CPU_MODEL, GPU_MODEL, REFERENCE, WEIGHTS
+from engines.runner import INPUT, OUTPUTS, Array, Logits
+
+CPU_OPSET = 20  # has Gelu as one node
+GPU_OPSET = 18  # has LayerNormalization as one node, and any TensorRT 10 reads it
+REFERENCE_SECONDS = (2.0, 7.0, 10.0, 23.0)  # of the phantom
+
+
+class Grn(nn.Module):
+    """GRN without its bias, as one scaling of each channel, which is much cheaper to run."""
+
+    def __init__(self, trained: GlobalResponseNorm) -> None:
+        super().__init__()
+        self.weight, self.eps = trained.weight, trained.eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        squares = (x * x).flatten(1, 2)
+        # A product with ones is a sum, and five times faster than ONNX Runtime's ReduceSum.
+        norms = (squares.new_ones(1, 1, squares.shape[1]) @ squares).sqrt()
+        return x * (1 + self.weight * norms / (norms.mean(2, keepdim=True) + self.eps))[:, None]
+
+
+class LastAxisNorm(nn.Module):
+    def __init__(self, trained: nn.LayerNorm) -> None:
+        super().__init__()
+        self.weight, self.bias, self.eps = trained.weight, trained.bias, trained.eps
+        self.channels_first = isinstance(trained, LayerNorm2d)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.permute(0, 2, 3, 1) if self.channels_first else x
+        x = functional.layer_norm(x, self.weight.shape, self.weight, self.bias, self.eps)
+        return x.permute(0, 3, 1, 2) if self.channels_first else x
+
+
+class InFloat(nn.Module):
+    """Runs a part of an FP16 network in FP32."""
+
+    def __init__(self, part: nn.Module, keep_float: bool = False) -> None:
+        super().__init__()
+        self.part, self.keep_float = part.float(), keep_float
+
+    def forward(self, x: Tensor) -> Tensor:
+        result = self.part(x.float())
+        return result if self.keep_float else result.to(x.dtype)
+
+
+def for_inference(network: Network) -> Network:
+    """Return a copy that computes the same function with less work."""
+    network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+    for name, module in list(network.named_modules()):
+        if isinstance(module, GlobalResponseNormMlp) and isinstance(module.fc2, nn.Linear):
+            module.fc2.bias += module.fc2.weight @ module.grn.bias
+            module.grn = Grn(module.grn)  # type: ignore[assignment]
+        elif isinstance(module, nn.LayerNorm):
+            network.set_submodule(name, LastAxisNorm(module))
+    return network
+
+
+def mixed_precision(network: Network) -> Network:
+    """Return an FP16 copy. GRN and LayerNorm square their inputs, which overflows FP16."""
+    network = for_inference(network).half()
+    for name, module in list(network.named_modules()):
+        if isinstance(module, Grn | LastAxisNorm):
+            network.set_submodule(name, InFloat(module))
+    for head in Logits._fields:
+        network.set_submodule(head, InFloat(network.get_submodule(head), keep_float=True))
+    return network
+
+
+def _to_onnx(network: Network, opset: int) -> onnx.ModelProto:
+    example = torch.zeros(1, INPUT_SIZE, INPUT_SIZE, 3)
+    program = torch.onnx.export(
+        network.eval(),
+        (example,),
+        input_names=[INPUT],
+        output_names=OUTPUTS,
+        opset_version=opset,
+        verbose=False,
+    )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.initializer):
+        part.ClearField("metadata_props")  # stack traces, with paths of this computer
+    return model
+
+
+def _quantised(model: onnx.ModelProto) -> bytes:
+    model.graph.ClearField("value_info")  # the quantiser infers shapes anew
+    with TemporaryDirectory() as folder:
+        out = Path(folder, CPU_MODEL)
+        # Seven-bit weights cannot saturate the 16-bit sums of a CPU that lacks VNNI.
+        options = {"per_channel": True, "reduce_range": True}
+        heads = [node.name for node in model.graph.node if node.output[0] in OUTPUTS]
+        quantize_dynamic(model, out, ["MatMul"], nodes_to_exclude=heads, **options)
+        return out.read_bytes()
+
+
+def _quietly_export(network: Network, quantise: bool) -> bytes:
+    logging.disable(logging.WARNING)  # both tools give advice that is not for our users
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            model = _to_onnx(network, CPU_OPSET if quantise else GPU_OPSET)
+            return _quantised(model) if quantise else model.SerializeToString()
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def cpu_model(network: Network) -> bytes:
+    return _quietly_export(for_inference(network), quantise=True)
+
+
+def weights_of(network: Network) -> bytes:
+    state = network.state_dict().items()
+    halved = {name: value.half() if value.is_floating_point() else value for name, value in state}
+    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in halved.items()})
+
+
+def network_from(weights: bytes, backbone: str) -> Network:
+    state = safetensors.torch.load(weights)
+    network = Network(backbone, len(state["grade.bias"]), len(state["view.bias"]))
+    network.load_state_dict(state)
+    return network.eval().requires_grad_(False)
+
+
+def reference_pictures() -> Array:
+    frames = [Frame.from_rgb(phantom.view_at(seconds)) for seconds in REFERENCE_SECONDS]
+    return np.array([shrink(frame, frame.screen, INPUT_SIZE) for frame in frames])
+
+
+def bundle_files(weights: bytes, backbone: str) -> dict[str, bytes]:
+    """Make every file from the FP16 weights, so that all describe exactly one network."""
+    network = network_from(weights, backbone)
+    pictures, reference = reference_pictures(), io.BytesIO()
+    logits = torch.cat(network(torch.from_numpy(pictures)), dim=1).numpy()
+    np.savez_compressed(reference, pictures=pictures, logits=logits)
+    return {
+        CPU_MODEL: cpu_model(network),
+        GPU_MODEL: _quietly_export(mixed_precision(network), quantise=False),
+        WEIGHTS: weights,
+        REFERENCE: reference.getvalue(),
+    }

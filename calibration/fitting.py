@@ -1,0 +1,111 @@
+"""Fit the temperature, the cuts between grades and the gate to held-out pictures."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from calibration.datasets import Example, soft_labels
+from edge.parallel import in_order
+from edge.scoring.analysis import Analyser, Analysis
+from edge.scoring.frame import Frame
+from edge.scoring.gate import measure, softmax
+from edge.scoring.layout import find_layout
+from edge.video.stills import read_still
+from engines.manifest import Gate
+from engines.runner import Array
+
+TEMPERATURES = np.geomspace(0.4, 5, 120)
+MIN_FOR_CUT = 20  # pictures on each side of it
+MAX_CUT_SHIFT = 0.3
+REFUSED_BY_VIEW = 0.02  # of readable pictures
+USABLE_LIMITS = (0.05, 0.9)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    example: Example
+    analysis: Analysis
+    poor: Analysis  # of the same still in a poor recording
+
+
+def analyse_picture(analyser: Analyser, frame: Frame) -> Analysis:
+    return analyser.analyse(frame, find_layout(frame).picture or frame.screen)
+
+
+def poorly_recorded(frame: Frame, seed: int) -> Frame:
+    """Return a still as another processor and a cheap recorder leave it: worse, but readable."""
+    rng = np.random.default_rng(seed)
+    side = int(rng.integers(170, 260))
+    small = cv2.resize(frame.rgb(frame.screen), (side, side), interpolation=cv2.INTER_AREA) / 255
+    grey = small.mean(axis=2, keepdims=True)
+    toned = (grey + (small - grey) * rng.uniform(0.7, 1.2)).clip(0, 1) ** rng.uniform(0.8, 1.25)
+    tinted = (255 * toned * rng.uniform(0.9, 1.1, 3)).clip(0, 255).astype(np.uint8)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 70))]
+    decoded = cv2.imdecode(cv2.imencode(".jpg", tinted[..., ::-1], quality)[1], cv2.IMREAD_COLOR)
+    return Frame.from_rgb(np.asarray(decoded)[..., ::-1].copy())
+
+
+def analyse_held_out(analyser: Analyser, examples: Iterable[Example]) -> list[HeldOut]:
+    def analyse(numbered: tuple[int, Example]) -> HeldOut:
+        seed, example = numbered
+        frame = read_still(example.path)
+        versions = frame, poorly_recorded(frame, seed)
+        return HeldOut(example, *(analyse_picture(analyser, version) for version in versions))
+
+    return [held_out for _, held_out in in_order(analyse, enumerate(examples))]
+
+
+def fit_temperature(logits: Array, grades: Array) -> float:
+    """Return the temperature at which the labels are likeliest."""
+    labels = soft_labels(grades, logits.shape[1])
+    losses = [-(labels * np.log(softmax(logits / one) + 1e-12)).sum() for one in TEMPERATURES]
+    return round(float(TEMPERATURES[np.argmin(losses)]), 3)
+
+
+def fit_cuts(severities: Array, grades: Array, count: int) -> tuple[float, ...]:
+    """Place each cut so that as many pictures fall below it as the graders put there.
+
+    An expected grade is pulled towards the middle of the scale, so rounding it would call too
+    few pictures severe.
+    """
+    below = soft_labels(grades, count).sum(axis=0).cumsum()[:-1]
+    cuts = []
+    for grade, pictures in enumerate(below):
+        halfway = cut = grade + 0.5
+        if MIN_FOR_CUT <= pictures <= len(grades) - MIN_FOR_CUT:
+            cut = float(np.quantile(severities, pictures / len(grades)))
+        cuts.append(round(min(max(cut, halfway - MAX_CUT_SHIFT), halfway + MAX_CUT_SHIFT), 3))
+    return tuple(cuts)
+
+
+def fit_gate(readable: Sequence[Analysis]) -> Gate:
+    """The published filters get room, so that another processor passes them. The view head,
+    which was taught to ignore the processor, does the fine work."""
+    brightness, sharpness, redness = np.array([measure(one.tiles) for one in readable]).T
+    logits = [one.logits.grade.max() for one in readable]
+    usable = [softmax(one.logits.view)[0] for one in readable]
+    limits = {
+        "min_brightness": min(0.6 * np.quantile(brightness, 0.005), 40),
+        "min_sharpness": 0.5 * np.quantile(sharpness, 0.005),
+        "min_redness": np.clip(np.quantile(redness, 0.005) - 0.025, 0.345, 0.4),
+        "max_redness": np.clip(np.quantile(redness, 0.995) + 0.05, 0.7, 1),
+        "min_logit": np.quantile(logits, 0.002),
+        "min_usable": np.clip(np.quantile(usable, REFUSED_BY_VIEW), *USABLE_LIMITS),
+    }
+    return Gate(**{name: round(float(limit), 3) for name, limit in limits.items()})
+
+
+def fit_thresholds(held_out: Sequence[HeldOut]) -> dict[str, object]:
+    """Return the fields of a manifest that are fitted after training."""
+    logits = np.array([one.analysis.logits.grade for one in held_out])
+    grades = np.array([one.example.grade for one in held_out], float)
+    temperature = fit_temperature(logits, grades)
+    count = logits.shape[1]
+    severities = softmax(logits / temperature) @ np.arange(count)
+    return {
+        "temperature": temperature,
+        "cuts": fit_cuts(severities, grades, count),
+        "gate": fit_gate([version for one in held_out for version in (one.analysis, one.poor)]),
+    }

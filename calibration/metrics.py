@@ -1,0 +1,68 @@
+"""Agreement figures. One that is undefined is NaN, which fails every comparison."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from calibration.datasets import soft_labels
+from engines.runner import Array
+
+RESAMPLES = 500
+RELIABILITY_BINS = 10
+
+
+def ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else np.nan
+
+
+def confusion(truth: Array, called: Array, grades: int) -> Array:
+    """Rows are true grades and columns called ones. A 1-2 counts half in each of its rows."""
+    return soft_labels(truth, grades).T @ soft_labels(called, grades)
+
+
+def kappa(matrix: Array, quadratic: bool = False) -> float:
+    index = np.arange(len(matrix))
+    distance = np.abs(index[:, None] - index)
+    cost = distance**2 if quadratic else distance > 0
+    by_chance = np.outer(matrix.sum(axis=1), matrix.sum(axis=0))
+    return 1 - ratio((cost * matrix).sum() * matrix.sum(), (cost * by_chance).sum())
+
+
+def auroc(positive: Array, values: Array) -> float:
+    """Return how often a positive has a higher value than a negative, with ties as half."""
+    negatives, positives = np.sort(values[~positive]), values[positive]
+    ranks = sum(np.searchsorted(negatives, positives, side).sum() for side in ("left", "right"))
+    return ratio(ranks / 2, len(positives) * len(negatives))
+
+
+def reliability(truth: Array, probabilities: Array) -> Array:
+    """Return the count, summed confidence and summed correctness in each bin of confidence."""
+    confidence, likeliest = probabilities.max(axis=1), probabilities.argmax(axis=1)
+    correct = soft_labels(truth, probabilities.shape[1])[np.arange(len(truth)), likeliest]
+    bins = np.minimum(confidence * RELIABILITY_BINS, RELIABILITY_BINS - 1).astype(int)
+    return np.array([np.bincount(bins, of, RELIABILITY_BINS) for of in (None, confidence, correct)])
+
+
+def calibration_error(truth: Array, probabilities: Array) -> float:
+    _, confidence, correct = reliability(truth, probabilities)
+    return ratio(np.abs(confidence - correct).sum(), len(truth))
+
+
+def bootstrap(
+    figures: Callable[[Array], Mapping[str, float]], groups: Array
+) -> dict[str, tuple[float, float]]:
+    """Return 95% intervals, resampling whole groups. `figures` takes the indices to use."""
+    rng = np.random.default_rng(0)
+    names, membership = np.unique(groups, return_inverse=True)
+    draws = []
+    for _ in range(RESAMPLES):
+        repeats = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
+        draws.append(figures(np.repeat(np.arange(len(groups)), repeats[membership])))
+    intervals = {}
+    for name in draws[0]:
+        values = np.array([draw[name] for draw in draws])
+        defined = values[np.isfinite(values)]
+        enough = len(names) > 1 and len(defined) > RESAMPLES / 2
+        low, high = np.quantile(defined, [0.025, 0.975]) if enough else (np.nan, np.nan)
+        intervals[name] = float(low), float(high)
+    return intervals

@@ -1,0 +1,108 @@
+"""The network: any timm backbone, with a head for the grade and a head for the view."""
+
+from typing import cast
+
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import Tensor, nn
+from torch.nn import functional
+
+from edge.programs.colitis import INPUT_SIZE
+from engines.errors import InputError
+
+DEFAULT_BACKBONE = "convnextv2_atto"
+# ConvNeXt V2's ImageNet weights forbid commercial use, and these do not.
+V1_WEIGHTS = "convnext_atto.d2_in1k"
+TRANSFORMER_SIZE = 224  # a multiple of both usual patch sizes
+# Processors put the scope-position inset here. What the network never sees cannot sway it.
+INSET_WIDTH, INSET_HEIGHT = 0.38, 0.34
+
+
+def v2_from_v1(v1: nn.Module) -> nn.Module:
+    """Return ConvNeXt V2 computing the same function as the V1 atto given.
+
+    V2 adds GRN, which starts as the identity, and drops the layer scale, which folds into the
+    layer before it.
+    """
+    v2 = _bare(DEFAULT_BACKBONE)
+    weights, source = v2.state_dict(), v1.state_dict()
+    for name, value in source.items():
+        if name in weights:
+            value = value.reshape(weights[name].shape)
+            if ".mlp.fc2." in name:
+                scale = source[name.split("mlp.fc2.")[0] + "gamma"]
+                value = value * scale.reshape(-1, *[1] * (value.ndim - 1))
+            weights[name] = value
+    v2.load_state_dict(weights)
+    return v2
+
+
+def is_transformer(name: str) -> bool:
+    return name.startswith(("vit_", "deit", "eva"))
+
+
+def _bare(name: str, pretrained: bool = False) -> nn.Module:
+    options: dict[str, object] = {}
+    if name.startswith("convnext"):
+        # Linear layers, unlike 1 x 1 convolutions, have fast 8-bit kernels on the CPU.
+        options = {"drop_path_rate": 0.1} | ({} if pretrained else {"conv_mlp": False})
+    elif is_transformer(name):
+        options = {"img_size": TRANSFORMER_SIZE, "drop_path_rate": 0.1}
+    return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)  # type: ignore[arg-type]
+
+
+def check_backbone(name: str) -> None:
+    if not timm.is_model(name):
+        raise InputError(f"timm has no backbone called {name!r}. See `timm.list_models()`.")
+
+
+def create_backbone(name: str, pretrained: bool) -> nn.Module:
+    if not pretrained:
+        return _bare(name)
+    try:
+        if name == DEFAULT_BACKBONE:
+            return v2_from_v1(_bare(V1_WEIGHTS, pretrained=True))
+        published = _bare(name, pretrained=True).state_dict()
+    except Exception as error:  # the hub's errors share no narrower root
+        raise InputError(
+            f"cannot fetch the starting weights of {name} ({type(error).__name__}). "
+            "Check the connection to huggingface.co, or choose another backbone."
+        ) from error
+    backbone = _bare(name)
+    shapes = backbone.state_dict()
+    backbone.load_state_dict({key: published[key].reshape(shapes[key].shape) for key in shapes})
+    return backbone
+
+
+class Network(nn.Module):
+    """Takes RGB from 0 to 255, as batch x height x width x 3, and gives both heads' logits."""
+
+    gain: Tensor
+    offset: Tensor
+
+    def __init__(self, backbone: str, grades: int, views: int, pretrained: bool = False) -> None:
+        super().__init__()
+        self.resize = is_transformer(backbone)
+        self.backbone = create_backbone(backbone, pretrained)
+        self.width = cast(int, self.backbone.head_hidden_size)
+        self.grade = nn.Linear(self.width, grades)
+        self.view = nn.Linear(self.width, views)
+        for head in (self.grade, self.view):
+            nn.init.zeros_(head.weight)
+            nn.init.zeros_(head.bias)
+        seen = torch.ones(INPUT_SIZE, INPUT_SIZE, 1)
+        seen[-round(INSET_HEIGHT * INPUT_SIZE) :, : round(INSET_WIDTH * INPUT_SIZE)] = 0
+        mean, spread = torch.tensor(IMAGENET_DEFAULT_MEAN), torch.tensor(IMAGENET_DEFAULT_STD)
+        self.register_buffer("gain", seen / (255 * spread), persistent=False)
+        self.register_buffer("offset", -mean / spread, persistent=False)
+
+    def features(self, pictures: Tensor) -> Tensor:
+        planes = (pictures.to(self.gain.dtype) * self.gain + self.offset).permute(0, 3, 1, 2)
+        if self.resize:
+            planes = functional.interpolate(planes, TRANSFORMER_SIZE, mode="bicubic")
+        return self.backbone(planes)
+
+    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.features(pictures)
+        return self.grade(features), self.view(features)

@@ -1,0 +1,15 @@
+"""Fill the templates of model cards and reports."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
+
+def render(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("calibration"),
+        autoescape=select_autoescape(),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return environment.get_template(template).render(**values)

@@ -1,0 +1,1 @@
+"""The button, the foot pedal and the status light."""

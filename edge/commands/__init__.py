@@ -1,0 +1,1 @@
+"""Commands import their machinery when they run, so that `--help` stays quick."""

@@ -1,0 +1,1 @@
+"""The processes of a running box, and what passes between them."""

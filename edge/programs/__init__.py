@@ -1,0 +1,1 @@
+"""The clinical jobs that the box can do."""

@@ -1,0 +1,1 @@
+"""From frames to a score: plain logic over arrays and timestamps."""

@@ -1,0 +1,85 @@
+"""Decide whether one frame can be graded, and if it can, how."""
+
+from bisect import bisect
+from typing import NamedTuple
+
+import numpy as np
+
+from edge.scoring.analysis import Analysis
+from engines.errors import EngineError
+from engines.manifest import Manifest
+from engines.runner import Array
+
+NO_PICTURE = "no picture"
+MAX_OUTSIDE = 0.1  # a view that is this likely to be out of the body is never graded or kept
+
+
+class Measures(NamedTuple):
+    """What the published prefilters look at."""
+
+    brightness: float
+    sharpness: float
+    redness: float
+
+
+class Verdict(NamedTuple):
+    reason: str  # why the frame has no grade; empty if it has one
+    probabilities: Array
+    severity: float  # the expected grade
+    grade: int
+    usable: float  # the view head's probability
+    in_body: bool
+
+
+NOTHING_TO_SEE = Verdict(NO_PICTURE, np.zeros(0), np.nan, -1, 0.0, in_body=False)
+
+
+def softmax(logits: Array) -> Array:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def grade_of(severity: float, manifest: Manifest) -> int:
+    return bisect(manifest.cuts, severity)
+
+
+def measure(tiles: Array) -> Measures:
+    """Measure the middle of the picture, where corners, lettering and insets seldom reach."""
+    edge = len(tiles) // 6
+    middle = tiles[edge : len(tiles) - edge, 2 * edge : len(tiles) - edge].reshape(-1, 4)
+    red, green, blue, _ = middle.mean(axis=0).tolist()
+    # The upper quartile: a dark lumen cannot lower it, and a few glints cannot raise it.
+    quartile = 3 * len(middle) // 4
+    sharpness = np.partition(middle[:, 3], quartile)[quartile]
+    return Measures(red, float(sharpness), red / (red + green + blue + 1e-6))
+
+
+def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: Manifest) -> str:
+    gate = manifest.gate
+    if measures.brightness < gate.min_brightness:
+        return "dark"
+    if views[0] < gate.min_usable or views[-1] > MAX_OUTSIDE:
+        return manifest.views[1 + int(views[1:].argmax())]
+    if measures.sharpness < gate.min_sharpness:
+        return "blur"
+    if not gate.min_redness <= measures.redness <= gate.max_redness:
+        return "colour"
+    return "uncertain" if analysis.logits.grade.max() < gate.min_logit else ""
+
+
+def judge(analysis: Analysis | None, manifest: Manifest) -> Verdict:
+    """Judge a frame's analysis, or a frame in which no picture was found."""
+    if analysis is None:
+        return NOTHING_TO_SEE
+    probabilities = softmax(analysis.logits.grade / manifest.temperature)
+    views = softmax(analysis.logits.view)
+    severity = float(probabilities @ np.arange(len(probabilities)))
+    if not np.isfinite(severity + views[0]):
+        raise EngineError("the network gave no finite answer. Run `endoscore doctor`.")
+    measures = measure(analysis.tiles)
+    reason = _reason(analysis, views, measures, manifest)
+    # A dark or blurred room is named for its darkness or blur, so colour has a say as well.
+    like_tissue = measures.redness >= manifest.gate.min_redness and reason != "dark"
+    in_body = views[-1] <= MAX_OUTSIDE and (like_tissue or reason in ("dye", "narrow-band light"))
+    grade = grade_of(severity, manifest)
+    return Verdict(reason, probabilities, severity, grade, float(views[0]), bool(in_body))

@@ -1,0 +1,52 @@
+"""The one path from a frame to its analysis, for training, files and the live loop alike."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from edge.scoring.analysis import Analyser, Analysis, CpuAnalyser
+from edge.scoring.frame import Area, Frame
+from edge.scoring.layout import LayoutTracker
+from edge.scoring.redact import redacted_jpeg
+from edge.scoring.site import SiteProfile, manifest_at_site
+from engines.bundle import Bundle
+from engines.manifest import Manifest
+from engines.onnx_runner import OnnxRunner
+
+
+class Shot(NamedTuple):
+    """A frame, and where on it things are."""
+
+    frame: Frame
+    picture: Area | None
+    inset: Area | None = None
+    text_masks: tuple[Area, ...] = ()
+
+    def copy(self) -> "Shot":
+        return self._replace(frame=self.frame.copy())
+
+    def jpeg(self) -> bytes:
+        return redacted_jpeg(self.frame, self.picture or self.frame.screen, self.text_masks)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    analyser: Analyser
+    manifest: Manifest
+    site: SiteProfile | None = None
+
+    @classmethod
+    def on_cpu(cls, bundle: Bundle, site: SiteProfile | None = None, threads: int = 1) -> "Scorer":
+        analyser = CpuAnalyser(OnnxRunner.open(bundle, threads), bundle.manifest.input_size)
+        return cls(analyser, manifest_at_site(bundle, site), site)
+
+    def locate(self, frame: Frame, tracker: LayoutTracker | None = None) -> Shot:
+        """Find the picture. A video passes its tracker, which remembers the frames before."""
+        tracker = tracker or LayoutTracker()
+        if self.site is None or not self.site.describes(frame):
+            layout = tracker.follow(frame)
+            return Shot(frame, layout.picture, layout.inset)
+        frame = self.site.recolour(frame)
+        return Shot(frame, self.site.picture, tracker.follow(frame).inset, self.site.text_masks)
+
+    def analyse(self, shot: Shot) -> Analysis | None:
+        return self.analyser.analyse(shot.frame, shot.picture) if shot.picture else None

@@ -1,0 +1,73 @@
+"""A site profile fits the scorer to one video processor."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from edge.scoring.frame import Area, Frame
+from engines.bundle import Bundle, digest
+from engines.errors import SettingsError, explain
+from engines.manifest import Gate, Manifest, Record
+
+
+class EngineFit(Record):
+    """What was fitted to one engine's outputs, and means nothing to another."""
+
+    engine: str
+    gate: Gate
+    temperature: PositiveFloat
+
+
+class SiteProfile(Record):
+    format: Literal[1] = 1
+    screen: tuple[PositiveInt, PositiveInt]
+    picture: Area
+    text_masks: tuple[Area, ...] = ()
+    matrix: Literal["bt601", "bt709", "bt2020"]
+    full_range: bool
+    fit: EngineFit | None = None
+
+    @model_validator(mode="after")
+    def _picture_is_on_screen(self) -> "SiteProfile":
+        if self.picture.overlap(Area(0, 0, *self.screen)) != self.picture or min(self.picture[2:]) < 32:
+            raise ValueError("picture must lie on the screen, and be 32 pixels or more each way")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> "SiteProfile":
+        advice = "Make a profile with `endoscore calibrate`."
+        try:
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise SettingsError(f"{path}: {error.strerror}. {advice}") from error
+        except UnicodeDecodeError as error:
+            raise SettingsError(f"{path}: not UTF-8 text. {advice}") from error
+        except ValidationError as error:
+            raise SettingsError(f"{path}: bad profile ({explain(error)}). {advice}") from error
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump_json().encode())[:12]
+
+    def describes(self, frame: Frame) -> bool:
+        """A frame of another size comes from another processor, or another mode of this one."""
+        return frame.screen[2:] == self.screen
+
+    def recolour(self, frame: Frame) -> Frame:
+        if frame.colour.matrix == "rgb":
+            return frame
+        colour = frame.colour._replace(matrix=self.matrix, full_range=self.full_range)
+        return replace(frame, colour=colour)
+
+    def fits(self, bundle: Bundle) -> bool:
+        return self.fit is not None and self.fit.engine == bundle.id
+
+
+def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> Manifest:
+    """Return the bundle's manifest, with the site's thresholds if they were fitted to it."""
+    if site is None or site.fit is None or not site.fits(bundle):
+        return bundle.manifest
+    fitted = {"gate": site.fit.gate, "temperature": site.fit.temperature}
+    return bundle.manifest.model_copy(update=fitted)

@@ -1,0 +1,1 @@
+"""Where frames come from, and how they reach the monitor."""

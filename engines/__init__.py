@@ -1,0 +1,1 @@
+"""Model bundles, and running them with ONNX Runtime or TensorRT."""
