@@ -10,12 +10,13 @@ from edge.scoring.frame import Area, Frame, to_rgb
 from engines.runner import Array
 
 TILE = 16
+MAX_HALVINGS = 3  # enough for 4K
 TILE_VALUES = 4  # mean red, green, blue and squared Laplacian
 
 
 def halvings(plane: Array, size: int) -> int:
     """Return how often the plane can be halved and still cover `size` both ways."""
-    return max((min(plane.shape) // size).bit_length() - 1, 0)
+    return min(max((min(plane.shape) // size).bit_length() - 1, 0), MAX_HALVINGS)
 
 
 def shrink_plane(plane: Array, size: int) -> Array:

@@ -11,6 +11,8 @@ from engines.bundle import Bundle, digest
 from engines.errors import SettingsError, explain
 from engines.manifest import Gate, Manifest, Record
 
+ACTIVE_PROFILE = "site.json"  # in a box's data folder
+
 
 class EngineFit(Record):
     """What was fitted to one engine's outputs, and means nothing to another."""

@@ -1,0 +1,18 @@
+"""Test footage from the shared stills."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+SHARED = Path(__file__).parents[2] / "shared"
+PLAIN_RECIPE = SHARED / "tools/plain_recipe.py"
+
+
+def make_clip(out: Path, seconds: int, fps: int = 30, layout: str = "hd", seed: int = 0) -> Path:
+    """Make a clip that shows a new still every five seconds."""
+    stills = sorted((SHARED / "data/colitis/images").iterdir())
+    spans = [f"{still}:5" for still in random.Random(seed).sample(stills, seconds // 5)]
+    options = ["--layout", layout, "--fps", str(fps)]
+    subprocess.run([sys.executable, SHARED / "tools/make_clip.py", out, *options, *spans], check=True)
+    return out

@@ -1,0 +1,28 @@
+"""The mixed-precision network in PyTorch, for a GPU that has no TensorRT."""
+
+import torch
+
+from calibration.export import mixed_precision, network_from
+from engines.bundle import WEIGHTS, Bundle
+from engines.cuda import Gpu
+from engines.runner import Logits
+
+
+class TorchNetwork:
+    """The very module that fp16.onnx is exported from, as one CUDA graph on the box's stream."""
+
+    def __init__(self, gpu: Gpu, bundle: Bundle) -> None:
+        size, backbone = bundle.manifest.input_size, bundle.manifest.backbone
+        self._network = mixed_precision(network_from(bundle.read(WEIGHTS), backbone)).cuda()
+        self._input = torch.zeros(1, size, size, 3, device="cuda")
+        self.input_address = self._input.data_ptr()
+        self._network(self._input)  # libraries start up outside the graph
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph):
+            self._outputs = self._network(self._input)
+        self._stream = torch.cuda.ExternalStream(gpu.stream.handle)
+
+    def infer(self) -> Logits:
+        with torch.cuda.stream(self._stream):
+            self._graph.replay()
+            return Logits(*(output[0].cpu().numpy() for output in self._outputs))

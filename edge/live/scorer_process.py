@@ -1,0 +1,133 @@
+"""The scorer process: always the newest frame, and the one place where presses take effect."""
+
+import logging
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import cv2
+
+from edge.buttons.panel import Panel
+from edge.live import locks
+from edge.live.control import Control
+from edge.live.engine import open_analyser
+from edge.live.session import Session
+from edge.live.shared import Shared
+from edge.live.status import Status
+from edge.live.watchdog import Watchdog
+from edge.settings import Settings
+from edge.store.procedures import Store
+from engines.bundle import Bundle
+from engines.errors import BoxError, EndoscoreError, EngineError
+
+POLL_S = 0.001
+BEAT_EVERY_S = 0.1
+RETRY_AFTER_S = 20.0
+
+log = logging.getLogger(__name__)
+
+
+class ScorerProcess:
+    def __init__(self, data: Path, settings: Settings) -> None:
+        self._data, self._settings = data, settings
+        self._shared, self._watchdog = Shared.open(data), Watchdog()
+        self._control = Control(data)
+        self._stopping = False
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._stop)
+
+    def _stop(self, *_: Any) -> None:
+        self._stopping = True
+
+    def run(self) -> int:
+        before = self._shared.status
+        with closing(Panel(self._settings.button)) as panel:
+            try:
+                self._serve(before, panel)
+            except EndoscoreError as error:
+                # The picture goes on. Show the fault for a while, then start afresh, because a
+                # CUDA context never recovers.
+                log.error("%s", error)
+                hint = "engine fault" if isinstance(error, EngineError) else "see engineer"
+                fault = Status("fault", hint=hint, detail=str(error)[:500])
+                retry_at = time.monotonic() + RETRY_AFTER_S
+                while not self._stopping and time.monotonic() < retry_at:
+                    self._stand_by(fault, panel)
+                return int(not self._stopping)
+        return 0
+
+    def _stand_by(self, status: Status, panel: Panel) -> None:
+        def refuse(_: str) -> str:
+            raise BoxError(f"the box is not ready: {status.detail}")
+
+        self._control.answer(refuse)
+        panel.presses()
+        last = self._shared.status  # a procedure under way is remembered for the next scorer
+        self._publish(status._replace(procedure=last.procedure, origin=last.origin), panel)
+        time.sleep(BEAT_EVERY_S)
+
+    def _publish(self, status: Status, panel: Panel) -> None:
+        self._shared.status = status._replace(beat=time.monotonic(), button_fault=panel.fault)
+        panel.show(status.state)
+        self._watchdog.ping()
+
+    def _build_plan(self, bundle: Bundle, panel: Panel) -> None:
+        """In a process of its own, which gives the builder's memory back when it ends."""
+        command = ["nice", sys.executable, "-m", "edge", "engine", "build"]
+        command += ["--data", str(self._data), "--model", str(bundle.path)]
+        building = Status("starting", hint="building engine", detail="it is building its engine.")
+        with TemporaryFile("w+") as output, subprocess.Popen(command, stderr=output) as builder:
+            while builder.poll() is None:
+                self._stand_by(building, panel)
+                if self._stopping:
+                    builder.kill()
+            output.seek(0)
+            if builder.returncode:
+                raise EngineError(["the engine's build was ended", *output][-1].strip())
+
+    def _serve(self, before: Status, panel: Panel) -> None:
+        engine, ring = self._settings.engine, self._shared.ring
+        bundle = Bundle.open(engine.bundle)
+        with (
+            closing(Store(self._data)) as store,
+            open_analyser(
+                engine, bundle, self._data, ring, lambda: self._build_plan(bundle, panel)
+            ) as analyser,
+            closing(Session(store, bundle, analyser, before)) as session,
+        ):
+            log.info("scoring with engine %s: %s", bundle.id, analyser.route)
+            published_at = 0.0
+            while not self._stopping:
+                self._control.answer(session.act)
+                for press in panel.presses():
+                    session.press(press)
+                frame = ring.take()
+                shot_and_reading = frame and session.see(frame, ring.is_intact)
+                now = time.monotonic()
+                if frame or now - published_at > BEAT_EVERY_S:
+                    published_at = now
+                    self._publish(session.status(now), panel)
+                if shot_and_reading:
+                    session.keep(*shot_and_reading)  # after the badge has its grade
+                session.tick(now)
+                if frame is None:
+                    select.select([self._control.socket], [], [], POLL_S)
+            session.stop()
+
+
+def run_scorer(data: Path, settings: Settings) -> int:
+    cv2.setNumThreads(1)
+    with locks.hold(data, "scorer"):
+        pid_file = data / "scorer.pid"
+        pid_file.write_text(f"{os.getpid()}\n")
+        try:
+            return ScorerProcess(data, settings).run()
+        finally:
+            pid_file.unlink(missing_ok=True)

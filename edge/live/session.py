@@ -1,0 +1,137 @@
+"""What the box does between and during procedures."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from edge.buttons.debounce import Press
+from edge.live.recorder import Recorder
+from edge.live.status import STALE_AFTER_S, Status
+from edge.scoring.analysis import Analyser
+from edge.scoring.frame import Area, Frame
+from edge.scoring.layout import LayoutTracker
+from edge.scoring.scorer import Scorer, Shot
+from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, manifest_at_site
+from edge.scoring.stream import NO_GRADE, Reading, StreamReader
+from edge.store.procedures import Store
+from engines.bundle import Bundle
+from engines.errors import BoxError, EndoscoreError
+
+RESUME_WITHIN_S = 60.0  # any longer, and it may be another patient
+LOOK_FOR_PROFILE_EVERY_S = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class Session:
+    def __init__(self, store: Store, bundle: Bundle, analyser: Analyser, before: Status) -> None:
+        self._store, self._bundle, self._analyser = store, bundle, analyser
+        self._scorer = self._scorer_at_site()
+        self._looked_at = time.monotonic()
+        self._tracker, self._idle_reader = LayoutTracker(), StreamReader(self._scorer.manifest)
+        self._reading, self._frame_time = Reading(0, ""), 0.0
+        self._inset: Area | None = None
+        self._press, self._pressed_at = "", 0.0
+        self._recorder: Recorder | None = None
+        self._recover(before)
+
+    def _scorer_at_site(self) -> Scorer:
+        path = self._store.data / ACTIVE_PROFILE
+        site = SiteProfile.read(path) if path.exists() else None
+        return Scorer(self._analyser, manifest_at_site(self._bundle, site), site)
+
+    def _recover(self, before: Status) -> None:
+        """Go on with the procedure that the last scorer was recording, and close any other."""
+        recent = time.monotonic() - before.beat < RESUME_WITHIN_S
+        for procedure in self._store.unfinished():
+            stored = self._store.get(procedure)
+            if procedure == before.procedure and recent and stored.manifest == self._scorer.manifest:
+                self._recorder = Recorder(self._store, procedure, before.origin, stored.manifest)
+            else:
+                self._store.end(procedure, "interrupted")
+
+    def act(self, action: str) -> str:
+        """Carry out a press, or say why not."""
+        if action not in ("short", "long"):
+            raise BoxError(f"the box does not know the request {action!r}.")
+        self._press, self._pressed_at = "failed", time.monotonic()
+        if self._recorder is None:
+            self._press, done = "started", f"Started procedure {self._start()}."
+        elif action == "short":
+            self._press, done = "stopped", f"Stopped procedure {self.stop()}."
+        elif self._reading.in_body and self._pressed_at - self._frame_time < STALE_AFTER_S:
+            self._recorder.want_photograph()
+            self._press, done = "photo kept", "Kept a photograph."
+        else:
+            self._press = "no photo"
+            raise BoxError("no photograph was kept: the view is not of the inside of the body.")
+        return done
+
+    def press(self, press: Press) -> None:
+        try:
+            self.act(press)
+        except EndoscoreError as error:
+            log.warning("%s", error)
+
+    def _start(self) -> int:
+        site, manifest = self._scorer.site, self._scorer.manifest
+        procedure = self._store.start(self._bundle.id, site and site.id, manifest)
+        self._recorder = Recorder(self._store, procedure, time.monotonic(), manifest)
+        self._reading = self._reading._replace(score=NO_GRADE)
+        return procedure
+
+    def stop(self) -> int | None:
+        recorder, self._recorder = self._recorder, None
+        if recorder is None:
+            return None
+        recorder.finish()
+        return recorder.procedure
+
+    def close(self) -> None:
+        """After a fault, save what there is, and leave the procedure for the next scorer."""
+        if self._recorder:
+            self._recorder.close()
+
+    def see(self, frame: Frame, is_intact: Callable[[], bool]) -> tuple[Reading, Shot] | None:
+        """Read a frame of the ring. Return what `keep` needs, if a procedure is under way."""
+        shot = self._scorer.locate(frame, self._tracker)
+        analysis = self._scorer.analyse(shot)
+        if not is_intact():
+            return None
+        self._frame_time, self._inset = frame.time, shot.inset
+        if self._recorder is None or frame.time < self._recorder.origin:
+            self._reading = self._idle_reader.read(frame.time, analysis)._replace(score=NO_GRADE)
+            return None
+        self._reading = self._recorder.read(shot, analysis)
+        return self._reading, shot
+
+    def keep(self, reading: Reading, shot: Shot) -> None:
+        if self._recorder:
+            self._recorder.add(reading, shot)
+
+    def tick(self, now: float) -> None:
+        if self._recorder:
+            self._recorder.tick(now)
+        elif now - self._looked_at > LOOK_FOR_PROFILE_EVERY_S:  # never during a procedure
+            self._looked_at, self._scorer = now, self._scorer_at_site()
+
+    def status(self, now: float) -> Status:
+        recorder, reading = self._recorder, self._reading
+        fresh = now - self._frame_time < STALE_AFTER_S
+        score = reading.score if recorder and fresh and reading.score != NO_GRADE else None
+        failure = recorder.failure if recorder else ""
+        return Status(
+            "fault" if failure else "recording" if recorder else "idle",
+            hint="not saving" if failure else reading.reason if fresh else "no signal",
+            detail=failure[:500],
+            score=score,
+            colour="" if score is None else self._scorer.manifest.scale.grades[score].colour,
+            frame_time=self._frame_time,
+            inset=self._inset,
+            press=self._press,
+            pressed_at=self._pressed_at,
+            procedure=recorder.procedure if recorder else None,
+            origin=recorder.origin if recorder else 0.0,
+            engine=self._bundle.id,
+            route=self._analyser.route,
+        )

@@ -1,0 +1,33 @@
+"""What the scorer and the video process tell the others. All times are monotonic."""
+
+from typing import Literal, NamedTuple
+
+STALE_AFTER_S = 0.6
+
+
+class Status(NamedTuple):
+    state: Literal["starting", "idle", "recording", "fault"] = "starting"
+    beat: float = 0.0  # when this was said
+    hint: str = ""  # why there is no grade, in a word or two
+    detail: str = ""  # a fault's cause, and what to do
+    score: int | None = None
+    colour: str = ""
+    frame_time: float = 0.0  # when the frame behind the score was captured
+    inset: tuple[int, int, int, int] | None = None
+    press: str = ""  # what the last press did
+    pressed_at: float = 0.0
+    procedure: int | None = None
+    origin: float = 0.0  # when that procedure started
+    engine: str = ""
+    route: str = ""
+    button_fault: str = ""
+
+    def is_stale(self, now: float) -> bool:
+        return now - self.beat > STALE_AFTER_S
+
+
+class Signal(NamedTuple):
+    beat: float = 0.0
+    problem: str = "the video process is not running"  # empty while frames arrive
+    mode: str = ""
+    fps: float = 0.0

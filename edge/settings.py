@@ -1,0 +1,131 @@
+"""The box's one settings file: `settings.toml` in its data folder."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import tomli
+from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, model_validator
+
+from engines.errors import SettingsError, explain
+from engines.manifest import Record
+
+FILE_NAME = "settings.toml"
+MAX_BYTES = 100_000
+PHANTOM, JETSON_UTILS = "phantom", "jetson-utils:"
+# The header pins of Orin Nano and Orin NX that can be GPIO.
+HEADER_PINS = (7, 11, 12, 13, 15, 16, 18, 19, 21, 22, 23, 24, 26, 29, 31, 32, 33, 35, 36, 37, 38, 40)
+
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Corner = Literal["bottom-left", "bottom-right", "top-left", "top-right"]
+
+
+class Capture(Record):
+    source: str = Field("/dev/video0", min_length=1)
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
+    mjpeg: bool = False
+    edid: Path | None = None
+    matrix: Annotated[Literal["auto", "bt601", "bt709", "bt2020"], AnyCase] = "auto"
+    range: Annotated[Literal["auto", "limited", "full"], AnyCase] = "auto"
+    scan: Annotated[Literal["auto", "progressive", "interlaced"], AnyCase] = "auto"
+
+    @property
+    def is_live(self) -> bool:
+        """A live source is opened again when it fails. Any other has then ended."""
+        is_device = self.source.startswith("/dev/") and not Path(self.source).is_file()
+        return is_device or self.source.startswith(JETSON_UTILS)
+
+
+class Display(Record):
+    output: str = Field("monitor", pattern=r"^(monitor|window|none|.+\.(mkv|MKV))$")
+    corner: Annotated[Corner, AnyCase] = "bottom-left"
+    loop_through: bool = False
+    card: Path = Path("/dev/dri/card0")
+
+    @property
+    def is_file(self) -> bool:
+        return self.output.lower().endswith(".mkv")
+
+
+class Engine(Record):
+    runtime: Annotated[Literal["auto", "tensorrt", "cpu"], AnyCase] = "auto"
+    bundle: Path | None = None
+
+
+class Button(Record):
+    pin: int | None = None
+    led_pin: int | None = None
+    pedal: Path | None = None
+
+    @model_validator(mode="after")
+    def _pins_exist(self) -> "Button":
+        pins = [pin for pin in (self.pin, self.led_pin) if pin is not None]
+        if not set(pins) <= set(HEADER_PINS) or len(set(pins)) < len(pins):
+            raise ValueError(f"pins must differ, and be among {' '.join(map(str, HEADER_PINS))}")
+        return self
+
+
+class Kiosk(Record):
+    card: Path | None = None
+    browser: tuple[str, ...] = Field(("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1)
+
+
+class Web(Record):
+    port: int = Field(8470, ge=0, le=65535)
+
+
+class Settings(Record):
+    capture: Capture = Capture()
+    display: Display = Display()
+    engine: Engine = Engine()
+    button: Button = Button()
+    kiosk: Kiosk = Kiosk()
+    web: Web = Web()
+
+    @model_validator(mode="after")
+    def _kiosk_leaves_the_monitor_alone(self) -> "Settings":
+        if self.kiosk_has_the_output and not self.display.loop_through:
+            raise ValueError(
+                "kiosk.card is the clinical monitor's output: give the kiosk a second one, or "
+                "put the monitor on the card's loop-through and set display.loop_through"
+            )
+        return self
+
+    @property
+    def kiosk_has_the_output(self) -> bool:
+        return bool(self.kiosk.card and self.kiosk.card.resolve() == self.display.card.resolve())
+
+    def with_options(self, **sections: dict[str, Any]) -> "Settings":
+        """Return these settings with what was given on the command line laid over them."""
+        merged = self.model_dump()
+        for name, options in sections.items():
+            merged[name] |= {key: value for key, value in options.items() if value is not None}
+        try:
+            return Settings.model_validate(merged)
+        except ValidationError as error:
+            raise SettingsError(f"bad option ({explain(error)}). See --help.") from error
+
+
+def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
+    lowered = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise ValueError("a key is given twice")
+    return lowered
+
+
+def read_settings(data: Path) -> Settings:
+    path = data / FILE_NAME
+    if not path.exists():
+        return Settings()
+    advice = "See docs/settings.md."
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"over {MAX_BYTES} bytes")
+        sections = _in_lower_case(tomli.loads(path.read_text(encoding="utf-8-sig")))
+        return Settings.model_validate(
+            {name: _in_lower_case(of) if isinstance(of, dict) else of for name, of in sections.items()}
+        )
+    except ValidationError as error:
+        raise SettingsError(f"{path}: {explain(error)}. {advice}") from error
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path}: not valid UTF-8 TOML ({error}). {advice}") from error

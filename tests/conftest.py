@@ -1,0 +1,80 @@
+import csv
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from engines.bundle import Bundle
+from tests.support import SHARED, STANDINS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the pictures in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def stills(shared):
+    """The shared colitis stills, by their grade."""
+    folder, by_grade = shared / "data/colitis", {}
+    with (folder / "labels.csv").open() as file:
+        for row in csv.DictReader(file):
+            by_grade.setdefault(row["grade"], []).append(folder / row["file"])
+    return by_grade
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    return Bundle.open()
+
+
+@pytest.fixture(scope="session")
+def scorer(bundle):
+    from edge.scoring.scorer import Scorer
+
+    return Scorer.on_cpu(bundle)
+
+
+@pytest.fixture(scope="session")
+def fake_libcuda(tmp_path_factory):
+    library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
+    subprocess.run(["gcc", "-shared", "-fPIC", STANDINS / "libcuda.c", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def standins(monkeypatch, fake_libcuda):
+    """Put the stand-ins in place of the Jetson's libraries, here and in child processes."""
+    import ctypes
+
+    from engines import cuda, tensorrt_runner
+
+    def forget():
+        tensorrt_runner.logger.cache_clear()
+        roots = {path.stem for path in STANDINS.iterdir()}
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in roots}
+
+    real = forget()
+    monkeypatch.syspath_prepend(STANDINS)
+    monkeypatch.setenv("PYTHONPATH", str(STANDINS))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(fake_libcuda.parent))
+    monkeypatch.setattr(cuda, "driver_library", lambda: ctypes.CDLL(str(fake_libcuda)))
+    yield importlib.import_module
+    forget()
+    sys.modules.update(real)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Tests for a GPU are left out, not skipped, unless `-m gpu` asks for them."""
+    if "gpu" not in config.getoption("markexpr"):
+        for_gpu = [item for item in items if item.get_closest_marker("gpu")]
+        config.hook.pytest_deselected(items=for_gpu)
+        items[:] = [item for item in items if item not in for_gpu]
