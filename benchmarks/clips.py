@@ -14,5 +14,7 @@ def make_clip(out: Path, seconds: int, fps: int = 30, layout: str = "hd", seed: 
     stills = sorted((SHARED / "data/colitis/images").iterdir())
     spans = [f"{still}:5" for still in random.Random(seed).sample(stills, seconds // 5)]
     options = ["--layout", layout, "--fps", str(fps)]
-    subprocess.run([sys.executable, SHARED / "tools/make_clip.py", out, *options, *spans], check=True)
+    subprocess.run(
+        [sys.executable, SHARED / "tools/make_clip.py", out, *options, *spans], check=True
+    )
     return out

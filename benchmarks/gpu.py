@@ -1,6 +1,6 @@
 """Time the kernel and the whole loop on a GPU, beside the plain recipe on that GPU.
 
-    python -m benchmarks.gpu CLIP_1080P
+python -m benchmarks.gpu CLIP_1080P
 """
 
 import contextlib
@@ -63,12 +63,16 @@ def main(clip: str) -> None:
         times = []
         for index in range(FRAMES):
             screen = screens[index % len(screens)]
-            ring.write(lambda slot, new=screen: np.copyto(slot[: len(new)], new), packing, index / 60)
+            ring.write(
+                lambda slot, new=screen: np.copyto(slot[: len(new)], new), packing, index / 60
+            )
             started = time.perf_counter()
             work(ring.take())
             times.append(1000 * (time.perf_counter() - started))
         mean, slow = np.mean(times[20:]), np.quantile(times[20:], 0.99)
-        print(f"{title}: {mean:.3f} ms, p99 {slow:.3f} ms; plain recipe / this = {plain_ms / mean:.1f}")
+        print(
+            f"{title}: {mean:.3f} ms, p99 {slow:.3f} ms; plain recipe / this = {plain_ms / mean:.1f}"
+        )
 
     for refuse in (False, True):
         with open_gpu() as gpu, TemporaryDirectory() as data:
@@ -85,7 +89,9 @@ def main(clip: str) -> None:
     print(f"plain recipe on this GPU, decoding included: {plain_ms} ms")
 
 
-def time_stages(report: Callable[..., None], stream, analyser: CudaAnalyser, scorer: Scorer) -> None:
+def time_stages(
+    report: Callable[..., None], stream, analyser: CudaAnalyser, scorer: Scorer
+) -> None:
     tracker, reader, areas = LayoutTracker(), StreamReader(scorer.manifest), []
 
     def loop(frame) -> None:
@@ -94,7 +100,10 @@ def time_stages(report: Callable[..., None], stream, analyser: CudaAnalyser, sco
         areas[:] = [shot.picture]
 
     report("  frame to grade", loop)
-    report("  kernel, launch to end", lambda frame: (analyser.launch(frame, *areas), stream.synchronize()))
+    report(
+        "  kernel, launch to end",
+        lambda frame: (analyser.launch(frame, *areas), stream.synchronize()),
+    )
 
 
 if __name__ == "__main__":

@@ -96,7 +96,10 @@ def _lettering(pictures: Tensor) -> Tensor:
     """Return a mask of lines of small strokes, as a name or a date makes at this size."""
     count, _, size, _ = pictures.shape
     x, y = _coordinates(pictures)
-    left, top = _uniform(pictures, -0.1, 0.6) * _sometimes(pictures, 0.5), _uniform(pictures, 0, 0.9)
+    left, top = (
+        _uniform(pictures, -0.1, 0.6) * _sometimes(pictures, 0.5),
+        _uniform(pictures, 0, 0.9),
+    )
     line = (y - top) / _uniform(pictures, 0.04, 0.08)
     in_line = (line > 0) & (line < _uniform(pictures, 0.7, 5)) & (line % 1 < 0.7)
     across = (x > left) & (x < left + _uniform(pictures, 0.15, 0.45))

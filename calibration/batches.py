@@ -12,7 +12,7 @@ from calibration.pool import Kind, Pool
 from edge.programs.colitis import INPUT_SIZE, VIEWS
 from engines.runner import Array
 
-KIND_SHARES = {Kind.GRADED: 0.5, Kind.WALL: 0.25, Kind.SPOILED: 0.23, Kind.PHANTOM: 0.02}
+KIND_SHARES = {Kind.GRADED: 0.46, Kind.WALL: 0.26, Kind.SPOILED: 0.23, Kind.UNGRADED: 0.05}
 LOCAL_FAULTS = [VIEWS.index(view) for view in ("instrument", "dye", "stool", "water or bubbles")]
 MIN_SIDE, MIN_SIDE_OF_LOCAL_FAULT = 0.55, 0.8
 ERASED_SHARE = 0.5

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-
 from edge.programs.colitis import INPUT_SIZE, MAYO, TIMING, VIEWS
 from engines.bundle import CARD, CPU_MODEL, HASHED, MANIFEST, Bundle, digest
 from engines.errors import InputError
@@ -52,7 +51,9 @@ def write_bundle(out: Path, files: Mapping[str, bytes], manifest: Manifest, card
             (draft / name).write_bytes(files[name])
         error = reference_error(OnnxRunner(files[CPU_MODEL]), Bundle(draft, manifest, ""))
         allowed = round(max(INT8_HEADROOM * error, FP16_TOLERANCE), 2)
-        manifest = manifest.model_copy(update={"tolerance": {**manifest.tolerance, "int8": allowed}})
+        manifest = manifest.model_copy(
+            update={"tolerance": {**manifest.tolerance, "int8": allowed}}
+        )
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (draft / CARD).write_text(card, encoding="utf-8")
         if out.is_dir():

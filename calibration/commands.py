@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from edge.commands.files import Site, open_scorer
 from engines.console import AsJson, Model, emit, progress_bar, say, show_table
 from engines.errors import InputError
+
+if TYPE_CHECKING:
+    from edge.scoring.frame import Frame
 
 app = typer.Typer()
 
@@ -102,3 +105,106 @@ def train(
         if one.published:
             print(one.published)
     say(f"Wrote {out}. Use it with `endoscore score --model {out}`.")
+
+
+@app.command()
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(help="Class folders or a CSV file: stills or videos.")],
+    model: Model = None,
+    site: Site = None,
+    as_json: AsJson = False,
+    report: Annotated[Path, typer.Option(metavar="OUT.html")] = Path("evaluation.html"),
+) -> None:
+    """Measure a model's agreement with graders, and write a page about it."""
+    from calibration import evaluation
+    from calibration.datasets import read_dataset
+    from calibration.figures import figures_of, rounded, shown
+    from calibration.report import evaluation_page
+
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{report}: the report is a web page. Name a .html file.")
+    scorer = open_scorer(model, site)
+    examples = read_dataset(dataset, scorer.manifest.scale)
+    with progress_bar() as bar:
+        task = bar.add_task("Scoring", total=1)
+        cases, errors = evaluation.evaluate(
+            scorer, examples, lambda share: bar.update(task, completed=share)
+        )
+    for error in errors:
+        say(error)
+    figures = figures_of(cases, len(scorer.manifest.scale.grades))
+    marked = {str(case.example.path): case.usable_auroc for case in cases if case.example.spans}
+    if as_json:
+        by_video = {name: rounded(auroc) for name, auroc in marked.items()}
+        emit({**figures.record(), "unreadable": len(errors), "usable_auroc": by_video})
+    else:
+        by_video_rows = [(f"usable AUROC, {name}", shown(auroc)) for name, auroc in marked.items()]
+        show_table(("figure", "value (95% interval)"), figures.rows() + by_video_rows)
+    report.parent.mkdir(parents=True, exist_ok=True)
+    page = evaluation_page(str(dataset), scorer, cases, figures)
+    report.write_text(page, encoding="utf-8", errors="replace")
+    say(f"Wrote {report}.")
+    raise typer.Exit(int(bool(errors)))
+
+
+@app.command()
+def calibrate(
+    source: Annotated[str, typer.Argument(metavar="FILE|DEVICE")],
+    out: Annotated[Path, typer.Option(metavar="PROFILE", help="The profile to write.")],
+    model: Model = None,
+    graded: Annotated[
+        Path | None,
+        typer.Option(metavar="DATASET", help="Graded stills, to refit the temperature."),
+    ] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A box, whose engine and picture to use.")
+    ] = None,
+    activate: Annotated[bool, typer.Option("--activate", help="Have that box use it.")] = False,
+    minutes: Annotated[
+        float, typer.Option(min=0.1, max=60, help="How long to watch a device.")
+    ] = 3,
+) -> None:
+    """Fit a profile to a video processor, from a few minutes of unlabelled video."""
+    from calibration import site
+    from calibration.datasets import read_dataset
+    from calibration.survey import Survey
+    from edge.scoring.site import ACTIVE_PROFILE
+    from edge.settings import read_settings
+    from edge.video.inputs import is_media
+    from engines.bundle import Bundle
+    from engines.disk import write_whole
+
+    if activate and not (data and data.is_dir()):
+        raise InputError("--activate needs the box's data folder. Add --data DIR.")
+    if is_media(out):
+        raise InputError(f"{out}: a profile would overwrite it. Name a .json file.")
+    bundle = Bundle.open(model or (read_settings(data).engine.bundle if data else None))
+    examples = read_dataset(graded, bundle.manifest.scale) if graded else None
+    out.parent.mkdir(parents=True, exist_ok=True)
+    survey = Survey()
+    with progress_bar() as bar, _footage(source, data, 60 * minutes) as (frames, seconds):
+        task = bar.add_task("Watching", total=seconds)
+        for frame in frames:
+            survey.add(frame)
+            bar.update(task, completed=frame.time)
+    calibration = site.calibrate(survey, bundle, examples)
+    show_table(("", "before", "after"), calibration.changes)
+    for path in (out, *([data / ACTIVE_PROFILE] if data and activate else [])):
+        write_whole(path, calibration.profile.model_dump_json(indent=2).encode() + b"\n")
+    say(f"Wrote {out}." + " The box uses it from its next procedure on." * activate)
+
+
+@contextmanager
+def _footage(
+    source: str, data: Path | None, live_s: float
+) -> Iterator[tuple[Iterable[Frame], float | None]]:
+    from edge.settings import PHANTOM, Capture
+    from edge.video.recordings import Recording
+
+    if source == PHANTOM or Capture(source=source or ".").is_live:
+        from edge.live.watching import live_frames
+
+        yield live_frames(source, data, live_s), live_s
+    else:
+        with closing(Recording(Path(source))) as recording:
+            yield recording, recording.duration_s

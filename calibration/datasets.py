@@ -156,13 +156,17 @@ def read_dataset(path: Path, scale: Scale) -> list[Example]:
     return examples
 
 
-def read_wall(table: Path) -> list[Example]:
-    """Read pictures of polyps with their boxes. The wall around them stands in for grade 0."""
+def read_wall(table: Path, pictures: Path) -> list[Example]:
+    """Read boxes around polyps, for the pictures of the same names in a folder."""
+    boxed = defaultdict(list)
+    for row in read_table(table):
+        boxed[Path(row.get("file")).name].append(row)
     examples = []
-    for path, rows in _by_file(table).items():
+    for name, rows in boxed.items():
         boxes = np.array([[row.number(column) for column in BOX_COLUMNS] for row in rows])
         boxes /= [rows[0].number(side) for side in ("width", "height")] * 2
         lesion = (*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0))
+        path = pictures / name
         examples.append(Example(path, _group(path, _named_group(rows)), 0.0, lesion=lesion))
     return examples
 

@@ -139,7 +139,9 @@ def cpu_model(network: Network) -> bytes:
 def weights_of(network: Network) -> bytes:
     state = network.state_dict().items()
     halved = {name: value.half() if value.is_floating_point() else value for name, value in state}
-    return safetensors.torch.save({name: value.cpu().contiguous() for name, value in halved.items()})
+    return safetensors.torch.save(
+        {name: value.cpu().contiguous() for name, value in halved.items()}
+    )
 
 
 def network_from(weights: bytes, backbone: str) -> Network:

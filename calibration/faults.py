@@ -20,6 +20,12 @@ def soften(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
 
 
+def as_jpeg(picture: Array, quality: int) -> Array:
+    """Return an 8-bit picture as it is after being saved and opened again."""
+    encoded = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))[..., ::-1].copy()
+
+
 def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
@@ -49,7 +55,9 @@ def blur(rng: Generator, picture: Array) -> Array:
     else:  # moving
         angle = rng.uniform(0, np.pi)
         reach = np.rint(radius * np.array([np.cos(angle), np.sin(angle)])).astype(int)
-        cv2.line(kernel, tuple(radius - reach), tuple(radius + reach), (1,), int(rng.integers(1, 4)))
+        cv2.line(
+            kernel, tuple(radius - reach), tuple(radius + reach), (1,), int(rng.integers(1, 4))
+        )
     return cv2.filter2D(picture, -1, kernel / kernel.sum())
 
 
@@ -57,7 +65,9 @@ def wall_contact(rng: Generator, picture: Array) -> Array:
     size = len(picture)
     side = int(size * rng.uniform(0.1, 0.5))
     x, y = rng.integers(size // 6, size * 5 // 6 - side, 2)
-    close = soften(cv2.resize(picture[y : y + side, x : x + side], (size, size)), rng.uniform(4, 14))
+    close = soften(
+        cv2.resize(picture[y : y + side, x : x + side], (size, size)), rng.uniform(4, 14)
+    )
     tissue = some_colour(rng, (215, 60, 40), (235, 110, 60), (150, 30, 25), (235, 135, 115))
     tissue = tissue * (1 + rng.uniform(0.02, 0.18) * clouds(rng, size, 140))[..., None]
     pressed = close + (tissue - close) * rng.uniform(0.2, 0.9)

@@ -41,9 +41,7 @@ class Figures:
 
     def text(self, name: str) -> str:
         value, (low, high) = self.values[name], self.intervals[name]
-        if np.isnan(value):
-            return "undefined"
-        return f"{value:.3f}" + ("" if np.isnan(low) else f" ({low:.2f} to {high:.2f})")
+        return shown(value) + ("" if np.isnan(low + value) else f" ({low:.2f} to {high:.2f})")
 
     def rows(self) -> list[tuple[str, str]]:
         return [(title_of(name), self.text(name)) for name in self.values]
@@ -55,6 +53,10 @@ class Figures:
             "intervals": {name: list(map(rounded, ends)) for name, ends in self.intervals.items()},
             "confusion": self.confusion.tolist(),
         }
+
+
+def shown(value: float) -> str:
+    return "undefined" if np.isnan(value) else f"{value:.3f}"
 
 
 def rounded(value: float) -> float | None:
@@ -80,7 +82,9 @@ def figures_of(cases: Sequence[Case], grades: int) -> Figures:
         [(case.example.grade, case.score, case.severity) for case in cases], float
     ).T
     unknown = np.full(grades, np.nan)
-    chances = np.array([unknown if one.probabilities is None else one.probabilities for one in cases])
+    chances = np.array(
+        [unknown if one.probabilities is None else one.probabilities for one in cases]
+    )
     has_chances = ~np.isnan(chances[:, 0])
 
     def compute(drawn: Array) -> dict[str, float]:

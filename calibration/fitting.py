@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from calibration.datasets import Example, soft_labels
+from calibration.faults import as_jpeg
 from edge.parallel import in_order
 from edge.scoring.analysis import Analyser, Analysis
 from edge.scoring.frame import Frame
@@ -42,9 +43,7 @@ def poorly_recorded(frame: Frame, seed: int) -> Frame:
     grey = small.mean(axis=2, keepdims=True)
     toned = (grey + (small - grey) * rng.uniform(0.7, 1.2)).clip(0, 1) ** rng.uniform(0.8, 1.25)
     tinted = (255 * toned * rng.uniform(0.9, 1.1, 3)).clip(0, 255).astype(np.uint8)
-    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 70))]
-    decoded = cv2.imdecode(cv2.imencode(".jpg", tinted[..., ::-1], quality)[1], cv2.IMREAD_COLOR)
-    return Frame.from_rgb(np.asarray(decoded)[..., ::-1].copy())
+    return Frame.from_rgb(as_jpeg(tinted, int(rng.integers(25, 70))))
 
 
 def analyse_held_out(analyser: Analyser, examples: Iterable[Example]) -> list[HeldOut]:

@@ -26,4 +26,6 @@ def group_lookalikes(examples: list[Example]) -> list[Example]:
     groups = np.arange(len(examples))
     for index, signature in enumerate(signatures):
         groups[np.isin(groups, groups[signatures @ signature > ALIKE])] = groups[index]
-    return [replace(one, group=examples[at].group) for one, at in zip(examples, groups, strict=True)]
+    return [
+        replace(one, group=examples[at].group) for one, at in zip(examples, groups, strict=True)
+    ]

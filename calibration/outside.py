@@ -45,7 +45,11 @@ def clutter(rng: Generator, size: int) -> Array:
     canvas = np.zeros((size, size, 3), np.float32)
     palette = rng.uniform(30, 240, (6, 1)) * rng.lognormal(0, rng.uniform(0.05, 0.4), (6, 3))
     for reach in sorted((log_uniform(rng, 6, 400) for _ in range(30)), reverse=True):
-        box = tuple(rng.uniform(0, size, 2)), (reach, reach * rng.uniform(0.05, 1)), rng.uniform(0, 180)
+        box = (
+            tuple(rng.uniform(0, size, 2)),
+            (reach, reach * rng.uniform(0.05, 1)),
+            rng.uniform(0, 180),
+        )
         colour = tuple(palette[rng.integers(6)] * rng.uniform(0.7, 1.2))
         cv2.fillPoly(canvas, [cv2.boxPoints(box).astype(np.int32)], colour)
     return canvas * (1 + 0.12 * clouds(rng, size, 90))[..., None]
@@ -62,7 +66,9 @@ def skin(rng: Generator, size: int) -> Array:
         cv2.polylines(limb, [hair.astype(np.int32)], False, darker)
     outline = np.zeros((size, size), np.uint8)
     axes = size * rng.uniform(0.6, 1.3), size * rng.uniform(0.9, 3)
-    cv2.ellipse(outline, (tuple(rng.uniform(0.4, 0.6, 2) * size), axes, rng.uniform(0, 180)), (1,), -1)
+    cv2.ellipse(
+        outline, (tuple(rng.uniform(0.4, 0.6, 2) * size), axes, rng.uniform(0, 180)), (1,), -1
+    )
     return soften(np.where(outline[..., None], limb, clutter(rng, size)), 0.6)
 
 

@@ -2,6 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from calibration.figures import shown
+
 
 def render(template: str, **values: object) -> str:
     environment = Environment(
@@ -12,4 +14,5 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["figure"] = shown
     return environment.get_template(template).render(**values)

@@ -1,17 +1,18 @@
 """Everything that a training run draws from, in memory at one working size."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from calibration.datasets import Example
-from calibration.faults import FAULTS, spoil
+from calibration.faults import FAULTS, as_jpeg, spoil
 from calibration.outside import out_of_body
+from edge.parallel import in_order
 from edge.programs.colitis import VIEWS
 from edge.scoring.frame import Frame
 from edge.scoring.layout import find_inset, find_layout
@@ -31,7 +32,7 @@ class Kind(IntEnum):
     GRADED = 0
     WALL = 1  # a polyp picture, of which only the wall counts, as grade 0
     SPOILED = 2
-    PHANTOM = 3  # a usable view that has no grade
+    UNGRADED = 3  # a usable view that has no grade, such as the phantom
 
 
 class Item(NamedTuple):
@@ -69,7 +70,9 @@ def load(example: Example) -> Item:
     picture = shrink(frame, area, WORKING_SIZE)
     if inset := find_inset(picture):
         picture[inset.slices] = 0  # some sets have it blacked out, so green would tell them apart
-    grade = np.nan if example.grade is None else example.grade
+    if example.grade is None:
+        return Item(picture, Kind.UNGRADED, example.group)
+    grade = example.grade
     if not example.lesion:
         return Item(picture, Kind.GRADED, example.group, grade)
     corners = (np.reshape(example.lesion, (2, 2)) * frame.screen[2:] - area[:2]) / area[2:]
@@ -99,11 +102,14 @@ def _spoiled(stills: list[Item], seed: int) -> Item:
     rng = np.random.default_rng(seed)
     # Stool, dye and the room vary most, so they come up twice as often.
     view = str(rng.choice([*VIEWS[1:], "stool", "dye", "out of body"]))
-    if view not in FAULTS:
-        return Item(out_of_body(rng, WORKING_SIZE), Kind.SPOILED, EVERY_FOLD, view=VIEWS.index(view))
-    still = stills[rng.integers(len(stills))]
-    picture = spoil(rng, still.picture, FAULTS[view])
-    return Item(picture, Kind.SPOILED, still.group, view=VIEWS.index(view))
+    if view in FAULTS:
+        still = stills[rng.integers(len(stills))]
+        picture, group = spoil(rng, still.picture, FAULTS[view]), still.group
+    else:
+        picture, group = out_of_body(rng, WORKING_SIZE), EVERY_FOLD
+    # The stills are JPEG files, so without this a clean picture would mean a bad view.
+    picture = as_jpeg(picture, int(rng.integers(70, 101)))
+    return Item(picture, Kind.SPOILED, group, view=VIEWS.index(view))
 
 
 def _phantoms(count: int) -> list[Item]:
@@ -113,20 +119,16 @@ def _phantoms(count: int) -> list[Item]:
         if elapsed >= phantom.FADE_S and not phantom.SCRIPT[scene].fault:
             view = phantom.cut_corners(phantom.view_at(seconds, seed=index % 2))
             frame = Frame.from_rgb(view)
-            items.append(Item(shrink(frame, frame.screen, WORKING_SIZE), Kind.PHANTOM, EVERY_FOLD))
+            items.append(Item(shrink(frame, frame.screen, WORKING_SIZE), Kind.UNGRADED, EVERY_FOLD))
     return items
 
 
 def build_pool(
     examples: Sequence[Example], faults: Sequence[tuple[Example, int]], spoiled_count: int
 ) -> Pool:
-    with ThreadPoolExecutor() as threads:
-        stills = [
-            item
-            for item in threads.map(load, examples)
-            if item.kind == Kind.GRADED or _is_white_light(item)
-        ]
-        spoiled = list(threads.map(lambda seed: _spoiled(stills, seed), range(spoiled_count)))
+    loaded = (item for _, item in in_order(load, examples))
+    stills = [item for item in loaded if item.kind == Kind.GRADED or _is_white_light(item)]
+    spoiled = [item for _, item in in_order(partial(_spoiled, stills), range(spoiled_count))]
     real = [load(example)._replace(kind=Kind.SPOILED, view=view) for example, view in faults]
     repeats = int(min(REAL_FAULT_SHARE, 0.5 / max(len(real), 1)) * spoiled_count) + 1
     return Pool.of(stills + spoiled + real * repeats + _phantoms(120))

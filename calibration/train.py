@@ -54,7 +54,9 @@ def _fit_all(pool: Pool, plan: Plan, draws: int, deadline: float, stage: Stage) 
         seconds = (deadline - time.monotonic()) / (2 * len(plan.teachers) - place)
         recipe = Recipe(name, steps, batch, teacher_rate(name), seconds, plan.seed)
         teachers.append(fit_teacher(pool, recipe, stage(f"Training the teacher {name}")))
-    rate = teacher_rate(plan.backbone) if is_transformer(plan.backbone) else 2e-4 * (batch / 24) ** 0.5
+    rate = (
+        teacher_rate(plan.backbone) if is_transformer(plan.backbone) else 2e-4 * (batch / 24) ** 0.5
+    )
     recipe = Recipe(plan.backbone, steps, batch, rate, deadline - time.monotonic(), plan.seed)
     return export.weights_of(fit(pool, recipe, stage(f"Training {plan.backbone}"), teachers))
 

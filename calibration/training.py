@@ -58,7 +58,9 @@ def _loss(
         # Teachers see the clean view, so the student also learns to see through the noise.
         with torch.no_grad():
             seen = [teacher.features(batch.plain) for teacher in teachers]
-            votes = [one.grade(its).float().softmax(1) for one, its in zip(teachers, seen, strict=True)]
+            votes = [
+                one.grade(its).float().softmax(1) for one, its in zip(teachers, seen, strict=True)
+            ]
         target = torch.lerp(target, torch.stack(votes).mean(0), TEACHERS_SHARE)
         drift = 1 - functional.cosine_similarity(projection(features).float(), seen[0].float())  # type: ignore[assignment]
     error = functional.cross_entropy(network.grade(features).float(), target, reduction="none")

@@ -41,5 +41,7 @@ def main() -> None:
         sys.exit(1)
     except OSError as error:
         named = f"{error.filename}: " if error.filename else ""
-        say(f"{named}{error.strerror or error}. Check the path, its permissions and the free space.")
+        say(
+            f"{named}{error.strerror or error}. Check the path, its permissions and the free space."
+        )
         sys.exit(1)

@@ -13,7 +13,30 @@ FILE_NAME = "settings.toml"
 MAX_BYTES = 100_000
 PHANTOM, JETSON_UTILS = "phantom", "jetson-utils:"
 # The header pins of Orin Nano and Orin NX that can be GPIO.
-HEADER_PINS = (7, 11, 12, 13, 15, 16, 18, 19, 21, 22, 23, 24, 26, 29, 31, 32, 33, 35, 36, 37, 38, 40)
+HEADER_PINS = (
+    7,
+    11,
+    12,
+    13,
+    15,
+    16,
+    18,
+    19,
+    21,
+    22,
+    23,
+    24,
+    26,
+    29,
+    31,
+    32,
+    33,
+    35,
+    36,
+    37,
+    38,
+    40,
+)
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 Corner = Literal["bottom-left", "bottom-right", "top-left", "top-right"]
@@ -67,7 +90,9 @@ class Button(Record):
 
 class Kiosk(Record):
     card: Path | None = None
-    browser: tuple[str, ...] = Field(("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1)
+    browser: tuple[str, ...] = Field(
+        ("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1
+    )
 
 
 class Web(Record):
@@ -123,7 +148,10 @@ def read_settings(data: Path) -> Settings:
             raise ValueError(f"over {MAX_BYTES} bytes")
         sections = _in_lower_case(tomli.loads(path.read_text(encoding="utf-8-sig")))
         return Settings.model_validate(
-            {name: _in_lower_case(of) if isinstance(of, dict) else of for name, of in sections.items()}
+            {
+                name: _in_lower_case(of) if isinstance(of, dict) else of
+                for name, of in sections.items()
+            }
         )
     except ValidationError as error:
         raise SettingsError(f"{path}: {explain(error)}. {advice}") from error

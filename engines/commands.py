@@ -22,5 +22,7 @@ def build(data: DataFolder, model: Model = None) -> None:
         if plans.load(bundle) is None:
             say(f"Building engine {bundle.id} for {gpu.name}. This takes some minutes.")
             task = bar.add_task("Building", total=1)
-            plans.build(bundle, lambda name, done: bar.update(task, description=name, completed=done))
+            plans.build(
+                bundle, lambda name, done: bar.update(task, description=name, completed=done)
+            )
         say(f"Engine {bundle.id} reproduces its reference outputs: {plans.path(bundle)}")

@@ -59,7 +59,11 @@ class Gpu:
     def register(self, memory: Array) -> int | None:
         """Let the GPU read page-aligned memory where it lies. None if the driver refuses."""
         # Straight to the driver, because pycuda's `register_host_memory` is broken.
-        driver, start, address = driver_library(), ctypes.c_void_p(memory.ctypes.data), ctypes.c_uint64()
+        driver, start, address = (
+            driver_library(),
+            ctypes.c_void_p(memory.ctypes.data),
+            ctypes.c_uint64(),
+        )
         if driver.cuMemHostRegister_v2(start, ctypes.c_size_t(memory.nbytes), REGISTER_DEVICE_MAP):
             return None
         self.cleanup.callback(driver.cuMemHostUnregister, start)
@@ -72,7 +76,9 @@ class Gpu:
         nvcc = shutil.which("nvcc") or DEFAULT_NVCC
         compiler = require("pycuda.compiler")
         try:
-            code = compiler.compile(source.read_text(), nvcc, no_extern_c=True, cache_dir=str(cache))
+            code = compiler.compile(
+                source.read_text(), nvcc, no_extern_c=True, cache_dir=str(cache)
+            )
         except OSError as error:
             raise EngineError(f"{nvcc} cannot run ({error}). Install JetPack's CUDA.") from error
         try:

@@ -12,5 +12,7 @@ def is_jetson() -> bool:
 
 def describe() -> str:
     """Return the board and its Jetson Linux release, or nothing on another computer."""
-    texts = [path.read_text() for path in (BOARD_FILE, RELEASE_FILE) if is_jetson() and path.exists()]
+    texts = [
+        path.read_text() for path in (BOARD_FILE, RELEASE_FILE) if is_jetson() and path.exists()
+    ]
     return ", ".join(text.partition("\n")[0].strip("\0# ") for text in texts)

@@ -60,7 +60,9 @@ class Plans:
         model, cuda = bundle.manifest.files[GPU_MODEL], self._gpu.cuda
         system = self._trt.__version__, cuda.get_version(), cuda.get_driver_version()
         board = self._gpu.name, jetson.describe()
-        fingerprint = digest(json.dumps([system, board, WORKSPACE_BYTES, OPTIMISATION_LEVEL]).encode())
+        fingerprint = digest(
+            json.dumps([system, board, WORKSPACE_BYTES, OPTIMISATION_LEVEL]).encode()
+        )
         return self._folder / f"{model[:16]}-{fingerprint[:16]}.plan"
 
     def load(self, bundle: Bundle) -> TensorRtRunner | None:

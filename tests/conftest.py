@@ -60,7 +60,9 @@ def standins(monkeypatch, fake_libcuda):
     def forget():
         tensorrt_runner.logger.cache_clear()
         roots = {path.stem for path in STANDINS.iterdir()}
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in roots}
+        return {
+            name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in roots
+        }
 
     real = forget()
     monkeypatch.syspath_prepend(STANDINS)

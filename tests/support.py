@@ -30,7 +30,9 @@ def endoscore(*arguments, ok=True, **options):
 
 
 def records(*arguments, **options):
-    return [json.loads(line) for line in endoscore(*arguments, "--json", **options).stdout.splitlines()]
+    return [
+        json.loads(line) for line in endoscore(*arguments, "--json", **options).stdout.splitlines()
+    ]
 
 
 def refusal(*arguments):
@@ -86,7 +88,9 @@ def captured(rgb, name, colour, padding=0, interlaced=False):
     }[name]()
     rows = [np.pad(plane.reshape(len(plane), -1), [(0, 0), (0, padding)]) for plane in planes]
     offsets = np.cumsum([0] + [plane.size for plane in rows[:-1]]).tolist()
-    content = np.concatenate([plane.ravel() for plane in rows]).round().clip(0, 255).astype(np.uint8)
+    content = (
+        np.concatenate([plane.ravel() for plane in rows]).round().clip(0, 255).astype(np.uint8)
+    )
     strides = [plane.shape[1] for plane in rows]
     return content, Packing(name, width, height, offsets, strides, colour, interlaced)
 

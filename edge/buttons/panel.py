@@ -98,7 +98,9 @@ class Panel:
             self._light = Light(settings.led_pin) if settings.led_pin else None
         except Exception as error:
             self._light_fault = f"the light cannot be set ({error})"
-        self.watchers = [Watcher(*named, self._presses.put) for named in switches_of(settings).items()]
+        self.watchers = [
+            Watcher(*named, self._presses.put) for named in switches_of(settings).items()
+        ]
 
     @property
     def fault(self) -> str:

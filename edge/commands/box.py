@@ -138,7 +138,9 @@ def demo(
         raise typer.Exit(status)
     with closing(_open_store(data)) as store:
         _show_procedures([next(store.newest_first())])
-    say(f"The evidence is in {data / 'pictures'}" + (f", and the video is {video}" if video else ""))
+    say(
+        f"The evidence is in {data / 'pictures'}" + (f", and the video is {video}" if video else "")
+    )
 
 
 @app.command()
@@ -240,3 +242,11 @@ def kiosk(data: DataFolder) -> None:
     environment = os.environ | {"WLR_DRM_DEVICES": str(settings.kiosk.card.resolve())}
     page = f"http://127.0.0.1:{settings.web.port}/"
     os.execvpe("cage", ["cage", "--", *settings.kiosk.browser, page], environment)
+
+
+@service.command()
+def pinmux(data: DataFolder) -> None:
+    """Put the button's and the light's pins in GPIO mode."""
+    from edge.buttons.pinmux import set_pinmux
+
+    set_pinmux(_service_settings(data).button)

@@ -1,2 +1,83 @@
+"""`endoscore doctor` and `bench`."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from engines.console import AsJson, Model, emit, say, show_table
+from engines.errors import BoxError
+
 app = typer.Typer()
+
+APPLIANCE_DATA = Path("/var/lib/endoscore")
+Data = Annotated[Path, typer.Option(metavar="DIR", help="The box's data folder.")]
+STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red", "skip": "dim"}
+
+
+@app.command()
+def doctor(
+    data: Data = APPLIANCE_DATA,
+    as_json: AsJson = False,
+    press: Annotated[bool, typer.Option("--press", help="Wait for a press of the button.")] = False,
+) -> None:
+    """Check the box, and say what to do about anything that is wrong."""
+    if sys.platform != "linux":
+        raise BoxError("the box runs on Linux. Here, use `endoscore score` and `endoscore bench`.")
+    from rich.text import Text
+
+    from edge.doctor import Doctor
+    from edge.settings import read_settings
+
+    if data == APPLIANCE_DATA and not data.exists():
+        data = Path.cwd()
+    if press:
+        say("Press the button when its light blinks, or in some seconds from now.")
+    findings = dict(Doctor(data, read_settings(data), press).findings())
+    if as_json:
+        for name, finding in findings.items():
+            emit({"check": name, **finding._asdict()})
+    else:
+        show_table(
+            ("check", "status", "found", "what to do"),
+            (
+                (name, Text(one.status, STYLES[one.status]), *one[1:])
+                for name, one in findings.items()
+            ),
+        )
+    raise typer.Exit(int(any(finding.status == "fail" for finding in findings.values())))
+
+
+@app.command()
+def bench(
+    data: Data = APPLIANCE_DATA,
+    model: Model = None,
+    as_json: AsJson = False,
+    seconds: Annotated[float, typer.Option(min=0.5, max=3600)] = 3,
+) -> None:
+    """Time each stage on the phantom. On a Jetson, fail if a target is missed."""
+    from edge.bench import bench
+    from edge.settings import read_settings
+    from engines.jetson import is_jetson
+
+    timings = bench(
+        read_settings(data).with_options(engine={"bundle": model}).engine, data, seconds
+    )
+    targets = timings.targets()
+    if as_json:
+        emit({**asdict(timings), "jetson_targets": targets})
+    else:
+        rows = [(stage, f"{took:.2f} ms") for stage, took in timings.stages_ms.items()]
+        rows += [
+            ("frame to grade, median", f"{timings.frame_to_grade_ms:.2f} ms"),
+            ("frame to grade, 99th percentile", f"{timings.frame_to_grade_p99_ms:.2f} ms"),
+            ("frames of 1080p60 scored", f"{timings.share_scored:.0%}"),
+            ("memory", f"{timings.memory_mb} MB" if timings.memory_mb else "not known"),
+        ]
+        rows += [
+            (f"Jetson target: {name}", "met" if met else "missed") for name, met in targets.items()
+        ]
+        show_table((timings.route, ""), rows)
+    raise typer.Exit(int(is_jetson() and not all(targets.values())))

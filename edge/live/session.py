@@ -45,7 +45,11 @@ class Session:
         recent = time.monotonic() - before.beat < RESUME_WITHIN_S
         for procedure in self._store.unfinished():
             stored = self._store.get(procedure)
-            if procedure == before.procedure and recent and stored.manifest == self._scorer.manifest:
+            if (
+                procedure == before.procedure
+                and recent
+                and stored.manifest == self._scorer.manifest
+            ):
                 self._recorder = Recorder(self._store, procedure, before.origin, stored.manifest)
             else:
                 self._store.end(procedure, "interrupted")

@@ -25,7 +25,9 @@ class Shared:
     def __init__(self, memory: mmap.mmap | None = None) -> None:
         """Lay the parts out in `memory`, or in new memory that is private to this process."""
         everything = np.frombuffer(memory or mmap.mmap(-1, SIZE), np.uint8)
-        status, signal, header = np.split(everything[:HEADER_BYTES], [mailbox.SIZE, 2 * mailbox.SIZE])
+        status, signal, header = np.split(
+            everything[:HEADER_BYTES], [mailbox.SIZE, 2 * mailbox.SIZE]
+        )
         self._status, self._signal = mailbox.Mailbox(status), mailbox.Mailbox(signal)
         self.ring = ring.Ring(header[: ring.HEADER_BYTES], everything[HEADER_BYTES:])
 

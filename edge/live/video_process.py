@@ -137,7 +137,10 @@ class VideoProcess:
             self._lose(f"{name}: no frames arrive. Check the cable, and that the processor is on.")
 
     def _on_error(self, message: Any) -> None:
-        cause, source = message.parse_error()[0].message.partition("\n")[0].rstrip("."), self._source
+        cause, source = (
+            message.parse_error()[0].message.partition("\n")[0].rstrip("."),
+            self._source,
+        )
         element = message.src
         while element.get_parent() not in (None, self.pipeline):
             element = element.get_parent()
@@ -159,7 +162,9 @@ class VideoProcess:
         mode = ""
         if packing:
             scan = "i" if packing.interlaced else "p"
-            mode = f"{packing.width}x{packing.height}{scan} {packing.format} {packing.colour.matrix}"
+            mode = (
+                f"{packing.width}x{packing.height}{scan} {packing.format} {packing.colour.matrix}"
+            )
         fps = (self._frames - frames) / (now - since) if now - since >= 1 else last.fps
         self._shared.signal = Signal(now, self._problem[:500], mode, round(fps, 1))
         return (now, self._frames) if now - since >= 1 else counted
@@ -206,7 +211,9 @@ def _keep_first_caps(pad: Any, _: Any) -> None:
 
 def run_video(data: Path, settings: Settings, once: bool) -> None:
     with locks.hold(data, "video"):
-        process = VideoProcess(Shared.open(data), settings, JETSON if is_jetson() else DESKTOP, once)
+        process = VideoProcess(
+            Shared.open(data), settings, JETSON if is_jetson() else DESKTOP, once
+        )
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(process, "stopping", True))
         process.run()

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from edge.scoring.frame import Area, Frame, to_rgb
+from edge.scoring.lettering import EarlierScreens
 from engines.runner import Array
 
 THUMBNAIL_ROWS = 128
@@ -124,6 +125,7 @@ class LayoutTracker:
     """
 
     def __init__(self) -> None:
+        self.screens = EarlierScreens()
         self._screen: Area | None = None
         self._looked_at = -np.inf
         self._seen: deque[Area] = deque(maxlen=round(REMEMBER_S / LOOK_EVERY_S))

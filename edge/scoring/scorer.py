@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from edge.scoring.analysis import Analyser, Analysis, CpuAnalyser
 from edge.scoring.frame import Area, Frame
-from edge.scoring.layout import LayoutTracker
+from edge.scoring.layout import LayoutTracker, find_layout
+from edge.scoring.lettering import find_lettering
 from edge.scoring.redact import redacted_jpeg
 from edge.scoring.site import SiteProfile, manifest_at_site
 from engines.bundle import Bundle
 from engines.manifest import Manifest
 from engines.onnx_runner import OnnxRunner
+from engines.runner import Array
 
 
 class Shot(NamedTuple):
@@ -20,12 +22,14 @@ class Shot(NamedTuple):
     picture: Area | None
     inset: Area | None = None
     text_masks: tuple[Area, ...] = ()
+    earlier: tuple[Array, ...] = ()  # the screen some seconds before, to tell text from glints
 
     def copy(self) -> "Shot":
         return self._replace(frame=self.frame.copy())
 
     def jpeg(self) -> bytes:
-        return redacted_jpeg(self.frame, self.picture or self.frame.screen, self.text_masks)
+        masks = *self.text_masks, *find_lettering(self.frame, self.earlier)
+        return redacted_jpeg(self.frame, self.picture or self.frame.screen, masks)
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,12 @@ class Scorer:
 
     def locate(self, frame: Frame, tracker: LayoutTracker | None = None) -> Shot:
         """Find the picture. A video passes its tracker, which remembers the frames before."""
-        tracker = tracker or LayoutTracker()
-        if self.site is None or not self.site.describes(frame):
-            layout = tracker.follow(frame)
-            return Shot(frame, layout.picture, layout.inset)
-        frame = self.site.recolour(frame)
-        return Shot(frame, self.site.picture, tracker.follow(frame).inset, self.site.text_masks)
+        site = self.site if self.site and self.site.describes(frame) else None
+        frame = site.recolour(frame) if site else frame
+        layout = tracker.follow(frame) if tracker else find_layout(frame)
+        picture, masks = (site.picture, site.text_masks) if site else (layout.picture, ())
+        earlier = tracker.screens.before(frame) if tracker else ()
+        return Shot(frame, picture, layout.inset, masks, earlier)
 
     def analyse(self, shot: Shot) -> Analysis | None:
         return self.analyser.analyse(shot.frame, shot.picture) if shot.picture else None

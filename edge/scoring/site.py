@@ -33,7 +33,10 @@ class SiteProfile(Record):
 
     @model_validator(mode="after")
     def _picture_is_on_screen(self) -> "SiteProfile":
-        if self.picture.overlap(Area(0, 0, *self.screen)) != self.picture or min(self.picture[2:]) < 32:
+        if (
+            self.picture.overlap(Area(0, 0, *self.screen)) != self.picture
+            or min(self.picture[2:]) < 32
+        ):
             raise ValueError("picture must lie on the screen, and be 32 pixels or more each way")
         return self
 

@@ -28,7 +28,9 @@ _extract.restype = ctypes.c_size_t
 
 def copy_into(buffer: Any, destination: Array) -> None:
     """Copy natively and without the GIL. Mapping a buffer in PyGObject would copy it twice."""
-    _extract(hash(buffer), 0, destination.ctypes.data, destination.nbytes)  # its hash is its address
+    _extract(
+        hash(buffer), 0, destination.ctypes.data, destination.nbytes
+    )  # its hash is its address
 
 
 def parse(description: str, as_bin: bool = False) -> Any:

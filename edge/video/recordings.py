@@ -31,7 +31,9 @@ def _frame_of(decoded: VideoFrame, time: float) -> Frame:
     bits = decoded.format.components[0].bits
     sample = np.dtype(np.uint8 if bits == 8 else np.uint16)
     planes = tuple(
-        np.ndarray((plane.height, plane.width), sample, plane, 0, (plane.line_size, sample.itemsize))
+        np.ndarray(
+            (plane.height, plane.width), sample, plane, 0, (plane.line_size, sample.itemsize)
+        )
         for plane in decoded.planes[:3]
     )
     full_range = decoded.color_range == FULL_RANGE or name.startswith("yuvj")

@@ -19,7 +19,12 @@ from engines.errors import DeviceError
 PHANTOM_HEIGHT, PHANTOM_FPS = 720, 30
 PACED = "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! clocksync name=out"
 # jetson-utils' names, with GStreamer's and the bits to a pixel.
-RAW_FORMATS = {"uyvy": ("UYVY", 16), "yuyv": ("YUY2", 16), "nv12": ("NV12", 12), "i420": ("I420", 12)}
+RAW_FORMATS = {
+    "uyvy": ("UYVY", 16),
+    "yuyv": ("YUY2", 16),
+    "nv12": ("NV12", 12),
+    "i420": ("I420", 12),
+}
 
 
 class Source:
@@ -112,14 +117,18 @@ class JetsonUtilsSource(Source):
 
     def __init__(self, uri: str) -> None:
         try:
-            self._camera = import_module("jetson_utils").videoSource(uri, options={"zeroCopy": True})
+            self._camera = import_module("jetson_utils").videoSource(
+                uri, options={"zeroCopy": True}
+            )
         except Exception as error:  # it raises nothing narrower
             raise DeviceError(
                 f"{uri}: jetson-utils cannot open it ({error}). Build jetson-utils from its "
                 "source, or name the device alone."
             ) from error
         self._open, self._caps = True, ""
-        super().__init__("appsrc name=feed is-live=true do-timestamp=true format=time ! identity name=out")
+        super().__init__(
+            "appsrc name=feed is-live=true do-timestamp=true format=time ! identity name=out"
+        )
         self.bin.get_by_name("feed").connect("need-data", self._feed)
 
     def _feed(self, feed: Any, _: int) -> None:

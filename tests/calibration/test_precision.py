@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from calibration.export import mixed_precision, network_from
+from edge.parallel import in_order
 from edge.scoring.gate import softmax
 from edge.scoring.layout import find_layout
 from edge.scoring.shrink import shrink
-from edge.parallel import in_order
 from edge.video.stills import read_still
 from engines.bundle import CPU_MODEL, GPU_MODEL, WEIGHTS
 from engines.onnx_runner import OnnxRunner
@@ -67,4 +67,9 @@ def test_the_gpu_model_is_fp16_except_where_it_squares(bundle):
     squares = {types[node.output[0]] for node in graph.node if node.input[1:] == node.input[:1]}
     assert types_of("LayerNormalization", "Sqrt") == squares == {onnx.TensorProto.FLOAT}
     assert types_of("Conv", "Erf") == {onnx.TensorProto.FLOAT16}
-    assert [size.dim_value for size in graph.input[0].type.tensor_type.shape.dim] == [1, 192, 192, 3]
+    assert [size.dim_value for size in graph.input[0].type.tensor_type.shape.dim] == [
+        1,
+        192,
+        192,
+        3,
+    ]

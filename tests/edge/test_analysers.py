@@ -70,7 +70,9 @@ def backend(request, bundle, cache, monkeypatch):
 def test_a_captured_screen_is_graded_as_its_picture_is(backend, scorer, stills):
     for name, colour, grade in zip(FORMATS, COLOURS, ("0-1", "1", "2", "3"), strict=True):
         screen = on_screen(read_rgb(stills[grade][0]))
-        expected = judge(scorer.analyser.analyse(Frame.from_rgb(screen), HD_PICTURE), scorer.manifest)
+        expected = judge(
+            scorer.analyser.analyse(Frame.from_rgb(screen), HD_PICTURE), scorer.manifest
+        )
         frame = through_ring(backend.ring, *captured(screen, name, colour, padding=64))
         verdict = judge(backend.analyser.analyse(frame, HD_PICTURE), scorer.manifest)
         assert verdict.severity == pytest.approx(expected.severity, abs=0.12)
@@ -87,7 +89,10 @@ def test_the_kernel_equals_the_cpu_path(backend, shared):
         ((3840, 2160), Area(1100, 0, 2740, 2160), False),
     ]
     for index, (name, (size, area, interlaced)) in enumerate(itertools.product(FORMATS, layouts)):
-        screen, colour = on_screen(read_rgb(pictures[index]), size, area), COLOURS[(index + index // 4) % 4]
+        screen, colour = (
+            on_screen(read_rgb(pictures[index]), size, area),
+            COLOURS[(index + index // 4) % 4],
+        )
         if interlaced:
             screen[1::2] = 255 - screen[1::2]  # the other field must not be read
         frame = through_ring(backend.ring, *captured(screen, name, colour, 4 * index, interlaced))

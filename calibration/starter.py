@@ -1,0 +1,128 @@
+"""Rebuild the starter bundle and its model card.
+
+    python -m calibration.starter ../shared/data --work /tmp/starter
+
+Trains one network for each of five folds, to measure and to fit the thresholds, and a sixth on
+everything, to ship. Each is kept in the work folder, so a run that is stopped goes on from there.
+"""
+
+import math
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from calibration import export, trials
+from calibration.bundling import manifest_for, write_bundle
+from calibration.commands import stages
+from calibration.datasets import DataSet, Example, assign_folds, read_dataset, read_wall
+from calibration.fitting import analyse_held_out, fit_thresholds
+from calibration.network import DEFAULT_BACKBONE
+from calibration.pages import render
+from calibration.pool import Pool, build_pool, real_faults
+from calibration.train import Stage, teacher_rate
+from calibration.training import Recipe, fit, fit_teacher
+from edge.programs.colitis import INPUT_SIZE, MAYO, VIEWS
+from edge.scoring.analysis import CpuAnalyser
+from edge.scoring.scorer import Scorer
+from engines.bundle import CPU_MODEL, STARTER
+from engines.disk import write_whole
+from engines.onnx_runner import OnnxRunner
+
+FOLDS = 5
+EVERYTHING = FOLDS  # the fold that holds nothing out
+TEACHERS = ("vit_small_patch14_dinov2.lvd142m", "convnext_tiny.in12k_ft_in1k")
+TEACHER_STEPS, STUDENT_STEPS, BATCH, RATE = 400, 2400, 64, 5e-4
+SPOILED = 6000
+
+
+def read_shared(data: Path) -> DataSet:
+    # The wall comes from the small copies, which were shrunk and compressed as the colitis stills
+    # were. From the full-size ones, the network learns that crisp means healthy.
+    wall = read_wall(data / "polyps/boxes.csv", data / "polyps/small")
+    crisp = [Example(data / "polyps/full" / one.path.name, one.group) for one in wall[::3]]
+    # The one picture of stool is mostly clean wall, which must not be taught as a bad view.
+    faults = [(one, view) for one, view in real_faults(data / "views") if VIEWS[view] != "stool"]
+    return DataSet(read_dataset(data / "colitis", MAYO), weak=wall + crisp, faults=faults)
+
+
+def folds_of(shared: DataSet) -> dict[str, int]:
+    walls = [one for one in shared.weak if one.lesion]
+    real = {one.group: place % FOLDS for place, (one, _) in enumerate(shared.faults)}
+    return assign_folds([*shared.examples, *walls], FOLDS) | real
+
+
+def train_fold(
+    pool: Pool, folds: dict[str, int], fold: int, stage: Stage, seconds: float = math.inf
+) -> bytes:
+    """The teachers are trained anew for each fold, or they would leak it to the student."""
+    pool = pool.where([folds.get(group) != fold for group in pool.groups])
+    teachers = [
+        fit_teacher(
+            pool,
+            Recipe(name, TEACHER_STEPS, BATCH, teacher_rate(name), seed=fold),
+            stage(f"Fold {fold}: {name}"),
+        )
+        for name in TEACHERS
+    ]
+    recipe = Recipe(DEFAULT_BACKBONE, STUDENT_STEPS, BATCH, RATE, seconds, fold)
+    return export.weights_of(fit(pool, recipe, stage(f"Fold {fold}: the student"), teachers))
+
+
+def _analyser(model: bytes) -> CpuAnalyser:
+    return CpuAnalyser(OnnxRunner(model), INPUT_SIZE)
+
+
+def main(
+    data: Path,
+    work: Annotated[Path, typer.Option()],
+    out: Annotated[Path, typer.Option()] = STARTER,
+) -> None:
+    shared = read_shared(data)
+    folds = folds_of(shared)
+    work.mkdir(parents=True, exist_ok=True)
+    weights = [work / f"fold{fold}.safetensors" for fold in range(FOLDS + 1)]
+    with stages() as stage:
+        if not all(path.exists() for path in weights):
+            stage("Preparing the pictures")
+            pool = build_pool([*shared.examples, *shared.weak], shared.faults, SPOILED)
+            for fold, path in enumerate(weights):
+                if not path.exists():
+                    write_whole(path, train_fold(pool, folds, fold, stage))
+
+        stage("Exporting, and scoring what each fold held out")
+        networks = (export.network_from(path.read_bytes(), DEFAULT_BACKBONE) for path in weights)
+        analysers = [_analyser(export.cpu_model(next(networks))) for _ in range(FOLDS)]
+        held_out = [
+            analyse_held_out(analyser, (one for one in shared.examples if folds[one.group] == fold))
+            for fold, analyser in enumerate(analysers)
+        ]
+
+        def thresholds(without: int) -> dict[str, object]:
+            others = (part for fold, part in enumerate(held_out) if fold != without)
+            return fit_thresholds([one for part in others for one in part])
+
+        # A fold is judged with thresholds that were fitted to the other four.
+        scorers = [
+            Scorer(analyser, manifest_for(DEFAULT_BACKBONE, thresholds(fold)))
+            for fold, analyser in enumerate(analysers)
+        ]
+        files = export.bundle_files(weights[EVERYTHING].read_bytes(), DEFAULT_BACKBONE)
+        manifest = manifest_for(DEFAULT_BACKBONE, thresholds(EVERYTHING), files)
+        stage("Running the trials of the model card")
+        card = render(
+            "starter_card.md",
+            manifest=manifest,
+            teachers=TEACHERS,
+            **trials.cross_validated(shared, lambda one: scorers[folds[one.group]], work),
+            **trials.on_check_sets(data, Scorer(_analyser(files[CPU_MODEL]), manifest)),
+        )
+    fresh = work / "bundle"
+    shutil.rmtree(fresh, ignore_errors=True)
+    write_bundle(fresh, files, manifest, card)
+    shutil.copytree(fresh, out, dirs_exist_ok=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
