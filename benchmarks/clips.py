@@ -18,3 +18,22 @@ def make_clip(out: Path, seconds: int, fps: int = 30, layout: str = "hd", seed: 
         [sys.executable, SHARED / "tools/make_clip.py", out, *options, *spans], check=True
     )
     return out
+
+
+def looped(clip: Path, times: int) -> Path:
+    """Repeat a clip without encoding it again."""
+    import av
+
+    out = clip.with_stem(f"{clip.stem}x{times}")
+    with av.open(str(out), "w") as longer:
+        for repeat in range(times):
+            with av.open(str(clip)) as source:
+                stream = source.streams.video[0]
+                if repeat == 0:
+                    copy = longer.add_stream_from_template(stream)
+                for packet in filter(lambda packet: packet.size, source.demux(stream)):
+                    packet.pts += repeat * stream.duration
+                    packet.dts += repeat * stream.duration
+                    packet.stream = copy
+                    longer.mux(packet)
+    return out

@@ -70,9 +70,7 @@ def main(clip: str) -> None:
             work(ring.take())
             times.append(1000 * (time.perf_counter() - started))
         mean, slow = np.mean(times[20:]), np.quantile(times[20:], 0.99)
-        print(
-            f"{title}: {mean:.3f} ms, p99 {slow:.3f} ms; plain recipe / this = {plain_ms / mean:.1f}"
-        )
+        print(f"{title}: {mean:.3f} ms, p99 {slow:.3f} ms ({plain_ms / mean:.1f} times)")
 
     for refuse in (False, True):
         with open_gpu() as gpu, TemporaryDirectory() as data:

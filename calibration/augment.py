@@ -52,15 +52,29 @@ def reframe(pictures: Tensor, crops: Tensor, size: int) -> Tensor:
     return functional.avg_pool2d(dense, 2)
 
 
-def recolour(pictures: Tensor, strength: float = 1.0) -> Tensor:
+def relight(pictures: Tensor, donors: Tensor) -> Tensor:
+    """Give each picture the light and shade of another: its lumen, its folds and its shadows.
+
+    Polyps are photographed against the wall and colitis down the bowel, so the scene alone
+    would tell them apart. Red carries the shading, and little of the mucosa's pattern.
+    """
+    own = _resampled(pictures[:, :1], 1 / 16)
+    evened = pictures * (0.75 / (own + 0.02)).clamp(max=2.2) ** 0.8
+    red = donors[:, :1]
+    shading = torch.lerp(_resampled(red, 1 / 4), _resampled(red, 1 / 2), _uniform(red, 0, 1))
+    level = shading.flatten(1).quantile(0.7, dim=1).view(-1, 1, 1, 1).clamp(min=0.2)
+    return (evened * (shading / level).clamp(max=1.2) ** _uniform(red, 0.9, 1.3)).clamp(0, 1)
+
+
+def recolour(pictures: Tensor) -> Tensor:
     """Change exposure, gamma, white balance and saturation, as another processor would."""
 
     def factor(spread: float, channels: int = 1) -> Tensor:
-        return (strength * _uniform(pictures, -spread, spread, channels)).exp()
+        return _uniform(pictures, -spread, spread, channels).exp()
 
     grey = pictures.mean(1, keepdim=True)
     pictures = (grey + (pictures - grey) * factor(0.3)).clamp(0, 1) ** factor(0.25)
-    veil = strength * _uniform(pictures, -0.04, 0.08)
+    veil = _uniform(pictures, -0.04, 0.08)
     return ((pictures * (1 - veil) + veil) * factor(0.25) * factor(0.07, 3)).clamp(0, 1)
 
 

@@ -15,6 +15,7 @@ from engines.runner import Array
 KIND_SHARES = {Kind.GRADED: 0.46, Kind.WALL: 0.26, Kind.SPOILED: 0.23, Kind.UNGRADED: 0.05}
 LOCAL_FAULTS = [VIEWS.index(view) for view in ("instrument", "dye", "stool", "water or bubbles")]
 MIN_SIDE, MIN_SIDE_OF_LOCAL_FAULT = 0.55, 0.8
+BALANCE = 0.3
 ERASED_SHARE = 0.5
 MAX_ERASED, MAX_VISIBLE = 0.3, 0.04  # how much of a crop a polyp may take
 
@@ -26,13 +27,13 @@ class Batch(NamedTuple):
     views: Tensor
 
 
-def _chances(pool: Pool, shares: dict[Kind, float], balance: float) -> Array:
+def _chances(pool: Pool) -> Array:
     """Give each kind its share, and lift the rare grades part of the way to the common ones."""
     chances = np.ones(len(pool.kinds))
     graded = pool.kinds == Kind.GRADED
     nearest = np.floor(pool.grades[graded] + 0.5).astype(int)
-    chances[graded] = np.bincount(nearest)[nearest] ** -balance
-    for kind, share in shares.items():
+    chances[graded] = np.bincount(nearest)[nearest] ** -BALANCE
+    for kind, share in KIND_SHARES.items():
         chosen = pool.kinds == kind
         if chosen.any():
             chances[chosen] *= share / chances[chosen].sum()
@@ -46,15 +47,14 @@ class Batches:
         grades: int,
         device: torch.device,
         seed: int,
-        shares: dict[Kind, float] = KIND_SHARES,
-        colour: float = 1.0,
-        balance: float = 0.3,
+        relit_share: float = 0.0,
     ) -> None:
-        self._pool, self._device, self._colour = pool, device, colour
+        self._pool, self._device, self._relit_share = pool, device, relit_share
         self._rng = np.random.default_rng(seed)
         self._pictures = torch.from_numpy(pool.pictures).to(device)
         self._labels = soft_labels(pool.grades, grades)
-        self._chances = _chances(pool, shares, balance)
+        self._chances = _chances(pool)
+        self._donors = np.flatnonzero(pool.kinds == Kind.GRADED)
         self._walls = np.flatnonzero(pool.kinds == Kind.WALL)
 
     def _fitting_walls(self, crops: Array, erased: Array) -> Array:
@@ -88,7 +88,14 @@ class Batches:
 
         pictures = self._pictures[tensor(chosen, torch.long)].permute(0, 3, 1, 2) / 255
         plain = augment.reframe(augment.erase(pictures, tensor(holes)), tensor(crops), INPUT_SIZE)
-        varied = augment.overlay(augment.recolour(plain, self._colour))
+        varied, graded = plain.clone(), np.flatnonzero(pool.kinds[chosen] <= Kind.WALL)
+        if len(relit := graded[rng.random(len(graded)) < self._relit_share]):
+            donors = self._pictures[tensor(rng.choice(self._donors, len(relit)), torch.long)]
+            scenes = augment.reframe(
+                donors.permute(0, 3, 1, 2) / 255, tensor(crops[relit]), INPUT_SIZE
+            )
+            varied[relit] = augment.relight(plain[relit], scenes)
+        varied = augment.overlay(augment.recolour(varied))
         varied = augment.degrade(varied, tensor(sides))
         return Batch(
             255 * plain.permute(0, 2, 3, 1),

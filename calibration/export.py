@@ -12,9 +12,9 @@ import onnx
 import safetensors.torch
 import torch
 from onnxruntime.quantization import quantize_dynamic
-from timm.layers import LayerNorm2d
 from timm.layers.grn import GlobalResponseNorm
 from timm.layers.mlp import GlobalResponseNormMlp
+from timm.layers.norm import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -74,7 +74,7 @@ def for_inference(network: Network) -> Network:
     network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
     for name, module in list(network.named_modules()):
         if isinstance(module, GlobalResponseNormMlp) and isinstance(module.fc2, nn.Linear):
-            module.fc2.bias += module.fc2.weight @ module.grn.bias
+            module.fc2.bias.add_(module.fc2.weight @ module.grn.bias)
             module.grn = Grn(module.grn)  # type: ignore[assignment]
         elif isinstance(module, nn.LayerNorm):
             network.set_submodule(name, LastAxisNorm(module))

@@ -145,7 +145,7 @@ def stool(rng: Generator, picture: Array) -> Array:
     field = clouds(rng, size, rng.uniform(50, 160)) + solid * 0.4 * clouds(rng, size, 8)
     edge = np.quantile(field[::3, ::3], rng.uniform(0.03, 0.6))
     cover = np.clip((field - edge) / log_uniform(rng, 0.08, 0.9) + 0.5, 0, 1).astype(np.float32)
-    stained = picture * np.float32([1, 1, rng.uniform(0.65, 1)])
+    stained = picture * np.array([1, 1, rng.uniform(0.65, 1)], np.float32)
     covered = blend(stained, matter, cover * rng.uniform(0.8, 1))
     return blend(covered, picture, np.clip((picture[..., 2] - 190) / 40, 0, 1))  # keep the glints
 

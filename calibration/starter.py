@@ -6,11 +6,13 @@ Trains one network for each of five folds, to measure and to fit the thresholds,
 everything, to ship. Each is kept in the work folder, so a run that is stopped goes on from there.
 """
 
-import math
 import shutil
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from calibration import export, trials
@@ -18,7 +20,7 @@ from calibration.bundling import manifest_for, write_bundle
 from calibration.commands import stages
 from calibration.datasets import DataSet, Example, assign_folds, read_dataset, read_wall
 from calibration.fitting import analyse_held_out, fit_thresholds
-from calibration.network import DEFAULT_BACKBONE
+from calibration.network import DEFAULT_BACKBONE, Network
 from calibration.pages import render
 from calibration.pool import Pool, build_pool, real_faults
 from calibration.train import Stage, teacher_rate
@@ -33,8 +35,9 @@ from engines.onnx_runner import OnnxRunner
 FOLDS = 5
 EVERYTHING = FOLDS  # the fold that holds nothing out
 TEACHERS = ("vit_small_patch14_dinov2.lvd142m", "convnext_tiny.in12k_ft_in1k")
-TEACHER_STEPS, STUDENT_STEPS, BATCH, RATE = 400, 2400, 64, 5e-4
-SPOILED = 6000
+TEACHER_STEPS, STUDENT_STEPS, BATCH, RATE = 400, 2050, 64, 5e-4
+SPOILED, SPOILED_TO_RELIGHT = 6000, 1500
+RELIGHTING = Recipe(DEFAULT_BACKBONE, steps=160, rate=1e-4, head_rate=2e-4, relit_share=0.6)
 
 
 def read_shared(data: Path) -> DataSet:
@@ -53,11 +56,8 @@ def folds_of(shared: DataSet) -> dict[str, int]:
     return assign_folds([*shared.examples, *walls], FOLDS) | real
 
 
-def train_fold(
-    pool: Pool, folds: dict[str, int], fold: int, stage: Stage, seconds: float = math.inf
-) -> bytes:
+def distil(pool: Pool, fold: int, stage: Stage) -> Network:
     """The teachers are trained anew for each fold, or they would leak it to the student."""
-    pool = pool.where([folds.get(group) != fold for group in pool.groups])
     teachers = [
         fit_teacher(
             pool,
@@ -66,8 +66,36 @@ def train_fold(
         )
         for name in TEACHERS
     ]
-    recipe = Recipe(DEFAULT_BACKBONE, STUDENT_STEPS, BATCH, RATE, seconds, fold)
-    return export.weights_of(fit(pool, recipe, stage(f"Fold {fold}: the student"), teachers))
+    recipe = Recipe(DEFAULT_BACKBONE, STUDENT_STEPS, BATCH, RATE, seed=fold)
+    return fit(pool, recipe, stage(f"Fold {fold}: the student"), teachers)
+
+
+def relight(pool: Pool, fold: int, stage: Stage, student: Path) -> Network:
+    """Teach the later layers that the shape of the scene says nothing of the grade."""
+    network = export.network_from(student.read_bytes(), DEFAULT_BACKBONE).requires_grad_(True)
+    for name in ("stem", "stages.0", "stages.1"):
+        network.backbone.get_submodule(name).requires_grad_(False)
+    return fit(
+        pool, replace(RELIGHTING, seed=fold), stage(f"Fold {fold}: relighting"), start=network
+    )
+
+
+def for_each_fold(
+    shared: DataSet, spoiled: int, folder: Path, train: Callable[[Pool, int], Network]
+) -> list[Path]:
+    """Return the weights of each fold, training those that the folder lacks."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths, folds, pool = (
+        [folder / f"fold{n}.safetensors" for n in range(FOLDS + 1)],
+        folds_of(shared),
+        None,
+    )
+    for fold, path in enumerate(paths):
+        if not path.exists():
+            pool = pool or build_pool([*shared.examples, *shared.weak], shared.faults, spoiled)
+            kept = pool.where(np.array([folds.get(group) != fold for group in pool.groups]))
+            write_whole(path, export.weights_of(train(kept, fold)))
+    return paths
 
 
 def _analyser(model: bytes) -> CpuAnalyser:
@@ -81,15 +109,16 @@ def main(
 ) -> None:
     shared = read_shared(data)
     folds = folds_of(shared)
-    work.mkdir(parents=True, exist_ok=True)
-    weights = [work / f"fold{fold}.safetensors" for fold in range(FOLDS + 1)]
     with stages() as stage:
-        if not all(path.exists() for path in weights):
-            stage("Preparing the pictures")
-            pool = build_pool([*shared.examples, *shared.weak], shared.faults, SPOILED)
-            for fold, path in enumerate(weights):
-                if not path.exists():
-                    write_whole(path, train_fold(pool, folds, fold, stage))
+        students = for_each_fold(
+            shared, SPOILED, work / "distilled", lambda pool, fold: distil(pool, fold, stage)
+        )
+        weights = for_each_fold(
+            shared,
+            SPOILED_TO_RELIGHT,
+            work / "relit",
+            lambda pool, fold: relight(pool, fold, stage, students[fold]),
+        )
 
         stage("Exporting, and scoring what each fold held out")
         networks = (export.network_from(path.read_bytes(), DEFAULT_BACKBONE) for path in weights)

@@ -15,7 +15,6 @@ from calibration.network import Network
 from calibration.pool import Kind, Pool
 from edge.programs.colitis import MAYO, VIEWS
 
-HEAD_RATE = 1e-3
 WARM_UP = 0.08
 AVERAGED_SHARE = 0.25  # the weights that ship are a mean over about this much of the run
 TEACHERS_SHARE = 0.8  # of the target; the label has the rest
@@ -32,19 +31,25 @@ class Recipe:
     rate: float = 3e-4
     seconds: float = math.inf  # the schedule is squeezed to end by then
     seed: int = 0
+    head_rate: float = 1e-3
+    relit_share: float = 0.0
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def _optimiser(network: Network, projection: nn.Module, rate: float) -> torch.optim.Optimizer:
+def _optimiser(network: Network, projection: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     trunk = list(network.backbone.parameters())
     heads = [*network.grade.parameters(), *network.view.parameters(), *projection.parameters()]
     groups = [
-        {"params": [one for one in trunk if one.ndim > 1], "peak": rate, "weight_decay": 0.05},
-        {"params": [one for one in trunk if one.ndim < 2], "peak": rate},
-        {"params": heads, "peak": HEAD_RATE},
+        {
+            "params": [one for one in trunk if one.ndim > 1],
+            "peak": recipe.rate,
+            "weight_decay": 0.05,
+        },
+        {"params": [one for one in trunk if one.ndim < 2], "peak": recipe.rate},
+        {"params": heads, "peak": recipe.head_rate},
     ]
     return torch.optim.AdamW(groups, weight_decay=0, fused=True)
 
@@ -69,16 +74,21 @@ def _loss(
 
 
 def fit(
-    pool: Pool, recipe: Recipe, on_progress: OnProgress, teachers: Sequence[Network] = ()
+    pool: Pool,
+    recipe: Recipe,
+    on_progress: OnProgress,
+    teachers: Sequence[Network] = (),
+    start: Network | None = None,
 ) -> Network:
     """Fine-tune a network on the pool, and return its averaged weights, ready to run."""
     deadline = time.monotonic() + recipe.seconds
     device = best_device()
     torch.manual_seed(recipe.seed)
-    network = Network(recipe.backbone, len(MAYO.grades), len(VIEWS), pretrained=True).to(device)
+    network = start or Network(recipe.backbone, len(MAYO.grades), len(VIEWS), pretrained=True)
+    network.to(device).train()
     projection = nn.Linear(network.width, teachers[0].width if teachers else 1).to(device)
-    batches = Batches(pool, len(MAYO.grades), device, recipe.seed)
-    optimiser = _optimiser(network, projection, recipe.rate)
+    batches = Batches(pool, len(MAYO.grades), device, recipe.seed, recipe.relit_share)
+    optimiser = _optimiser(network, projection, recipe)
     averaged = AveragedModel(network, use_buffers=True)
     started, step, done = time.monotonic(), 0, 0.0
     while done < 1:

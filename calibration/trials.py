@@ -40,7 +40,7 @@ def _fog(rng: Generator, picture: Array) -> Array:
 
 def _green_bile(rng: Generator, picture: Array) -> Array:
     pool = patches(rng, len(picture), 120, rng.uniform(0.5, 0.9), 0.4)
-    return blend(picture, picture * np.float32([0.45, 0.85, 0.2]), pool)
+    return blend(picture, picture * np.array([0.45, 0.85, 0.2], np.float32), pool)
 
 
 def _torn_signal(rng: Generator, picture: Array) -> Array:

@@ -90,7 +90,7 @@ def draw_timeline(scored: Scored, scale: Scale) -> Image.Image:
     for share in np.linspace(0, 1, min(int(span_s), 6) + 1):
         draw.text((left + share * width, base + 8), clock(share * span_s), "black", font, "mt")
     for evidence in summary.evidence:
-        x, y = left + evidence.time / span_s * width, base - step * len(scale.grades) - 6
+        x, y = left + round(evidence.time / span_s * width), base - step * len(scale.grades) - 6
         draw.polygon([(x - 6, y - 11), (x + 6, y - 11), (x, y)], "black")
     result = "Not assessable" if summary.score is None else f"{scale.name} {summary.score}"
     title = f"{result}, with {summary.assessable:.0%} of frames assessable"

@@ -116,5 +116,6 @@ def score_paths(
         except InputError as error:
             return error
 
-    for stills, run in groupby(paths, is_still):
-        yield from in_order(attempt, run) if stills else ((path, attempt(path)) for path in run)
+    for stills, group in groupby(paths, is_still):
+        run = list(group)
+        yield from in_order(attempt, run) if stills else zip(run, map(attempt, run), strict=True)

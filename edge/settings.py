@@ -43,7 +43,7 @@ Corner = Literal["bottom-left", "bottom-right", "top-left", "top-right"]
 
 
 class Capture(Record):
-    source: str = Field("/dev/video0", min_length=1)
+    source: str = Field(default="/dev/video0", min_length=1)
     width: PositiveInt | None = None
     height: PositiveInt | None = None
     mjpeg: bool = False
@@ -60,7 +60,7 @@ class Capture(Record):
 
 
 class Display(Record):
-    output: str = Field("monitor", pattern=r"^(monitor|window|none|.+\.(mkv|MKV))$")
+    output: str = Field(default="monitor", pattern=r"^(monitor|window|none|.+\.(mkv|MKV))$")
     corner: Annotated[Corner, AnyCase] = "bottom-left"
     loop_through: bool = False
     card: Path = Path("/dev/dri/card0")
@@ -91,12 +91,12 @@ class Button(Record):
 class Kiosk(Record):
     card: Path | None = None
     browser: tuple[str, ...] = Field(
-        ("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1
+        default=("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1
     )
 
 
 class Web(Record):
-    port: int = Field(8470, ge=0, le=65535)
+    port: int = Field(default=8470, ge=0, le=65535)
 
 
 class Settings(Record):

@@ -17,6 +17,7 @@ class RunningBox:
 
     def until(self, condition, seconds=30):
         """Wait until a fresh status meets the condition, and return it."""
+
         def met():
             status = self.shared.status
             return not status.is_stale(time.monotonic()) and condition(status) and status
@@ -41,7 +42,10 @@ def running(data, source="phantom", display="none", *options):
     command = [*ENDOSCORE, "run", "--data", data, "--source", source, "--display", display]
     log = data.with_name(f"{data.name}.log")
     (data / "scorer.pid").unlink(missing_ok=True)
-    with log.open("w") as output, subprocess.Popen([*command, "--port", "0", *options], stderr=output) as process:
+    with (
+        log.open("w") as output,
+        subprocess.Popen([*command, "--port", "0", *options], stderr=output) as process,
+    ):
         try:
             yield RunningBox(data, process, log)
         finally:

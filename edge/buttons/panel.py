@@ -105,7 +105,7 @@ class Panel:
     @property
     def fault(self) -> str:
         faults = (*(watcher.fault for watcher in self.watchers), self._light_fault)
-        return "; ".join(filter(None, faults))[:300]
+        return "; ".join(fault[:150] for fault in faults if fault)
 
     def presses(self) -> list[Press]:
         return [self._presses.get() for _ in range(self._presses.qsize())]
@@ -118,5 +118,7 @@ class Panel:
             self._light, self._light_fault = None, f"the light cannot be set ({error})"
 
     def close(self) -> None:
-        for part in (*self.watchers, *filter(None, [self._light])):
-            part.close()
+        for watcher in self.watchers:
+            watcher.close()
+        if self._light:
+            self._light.close()

@@ -1,4 +1,4 @@
-"""Put header pins in GPIO mode. From JetPack 6 the driver no longer does, and a reboot undoes it."""
+"""Put header pins in GPIO mode, at each boot. From JetPack 6 the driver no longer does."""
 
 import subprocess
 from importlib import import_module

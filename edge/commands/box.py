@@ -166,8 +166,12 @@ def _show_procedures(stored: list[Procedure]) -> None:
     show_table(
         ("id", "started", "state", *SUMMARY_COLUMNS),
         (
-            [str(one.id), one.started[:16].replace("T", " "), one.state]
-            + summary_cells(one.summary, one.manifest.scale)
+            [
+                str(one.id),
+                one.started[:16].replace("T", " "),
+                one.state,
+                *summary_cells(one.summary, one.manifest.scale),
+            ]
             for one in stored
         ),
     )

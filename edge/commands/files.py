@@ -108,9 +108,11 @@ def score(
         progress_bar() as bar,
     ):
         task = bar.add_task("Scoring", total=len(inputs))
-        for path, scored in score_paths(
-            scorer, inputs, bool(evidence), lambda share: bar.update(task, completed=done + share)
-        ):
+
+        def within_one(share: float) -> None:
+            bar.update(task, completed=done + share)
+
+        for path, scored in score_paths(scorer, inputs, bool(evidence), within_one):
             done += 1
             bar.update(task, completed=done, description=printable(f"Scored {path.name[:40]}"))
             if isinstance(scored, InputError):

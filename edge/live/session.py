@@ -79,7 +79,7 @@ class Session:
 
     def _start(self) -> int:
         site, manifest = self._scorer.site, self._scorer.manifest
-        procedure = self._store.start(self._bundle.id, site and site.id, manifest)
+        procedure = self._store.start(self._bundle.id, site.id if site else None, manifest)
         self._recorder = Recorder(self._store, procedure, time.monotonic(), manifest)
         self._reading = self._reading._replace(score=NO_GRADE)
         return procedure

@@ -1,4 +1,4 @@
-"""The memory that a box's processes share. Whole screens pass through it, so it is never on disk."""
+"""The memory that a box's processes share. It holds whole screens, so it is never on disk."""
 
 import mmap
 import os

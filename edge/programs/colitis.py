@@ -32,5 +32,5 @@ VIEWS = (
 
 # `benchmarks/procedures.py` shows how the window and the minimum run were chosen.
 TIMING = Timing(
-    flash_s=0.25, window_s=2.5, min_run_s=1.5, gap_s=0.5, evidence_count=6, evidence_apart_s=2.0
+    flash_s=0.25, window_s=3.0, min_run_s=1.8, gap_s=0.5, evidence_count=6, evidence_apart_s=2.0
 )

@@ -11,6 +11,7 @@ from engines.runner import Array
 
 ROWS = 540  # enough to see letters
 LETTER_HEIGHTS = (0.012, 0.075)  # as shares of the screen's height
+FAINT, CLEAR = 14, 26  # levels above the surroundings
 REMEMBER_EVERY_S = 2.0
 
 
@@ -22,11 +23,11 @@ def brightness(frame: Frame) -> Array:
     return cv2.convertScaleAbs(cv2.resize(plane, size), alpha=2.0 ** (8 - frame.colour.bits))
 
 
-def bright_strokes(plane: Array) -> Array:
+def bright_strokes(plane: Array, contrast: int = FAINT) -> Array:
     """Mark with 1 what is thin, and brighter than its surroundings."""
     reach = max(len(plane) // 70, 3) + 2 | 1
     raised = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((reach, reach), np.uint8))
-    return ((raised > 30) & (plane > 130)).astype(np.uint8)
+    return ((raised > contrast) & (plane > 130)).astype(np.uint8)
 
 
 def _crossings(strokes: Array) -> float:
@@ -58,12 +59,14 @@ def find_lettering(frame: Frame, earlier: Sequence[Array] = ()) -> list[Area]:
     One frame shows text only by its shape. With the `brightness` of earlier frames, whatever
     has stayed in place is text too, because glints move.
     """
-    strokes = bright_strokes(brightness(frame))
+    screen = brightness(frame)
+    strokes = bright_strokes(screen, CLEAR)
     low, high = (share * len(strokes) for share in LETTER_HEIGHTS)
     rows = _rows(strokes, max(round(low), 3))
     found = [area for area, row in rows if area.height <= high and _stands_on_a_line(row)]
-    if alike := [bright_strokes(plane) for plane in earlier if plane.shape == strokes.shape]:
-        found += [area for area, _ in _rows(np.min([strokes, *alike], axis=0), 3)]
+    if alike := [plane for plane in earlier if plane.shape == screen.shape]:
+        fixed = np.min([bright_strokes(plane) for plane in (screen, *alike)], axis=0)
+        found += [area for area, _ in _rows(fixed, 3)]
     scale, pad = frame.screen.height / len(strokes), round(high / 4)
     # Padded to take in ascenders, and an initial that stands apart.
     padded = [(x - 4 * pad, y - pad, w + 8 * pad, h + 2 * pad) for x, y, w, h in found]

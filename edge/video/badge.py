@@ -98,10 +98,10 @@ def draw(look: Look, side: int) -> Image.Image:
     paper, ink = ("white", "black") if look.pressed else ("black", "white")
     pen.rectangle([0, strip, side, side], paper)
     caption = look.caption.capitalize()
-    size = min(
+    fitting = min(
         16 * unit, 16 * unit * 92 * unit / max(_font(round(16 * unit)).getlength(caption), 1)
     )
-    pen.text((side / 2, (strip + side) / 2), caption, ink, _font(int(size)), "mm")
+    pen.text((side / 2, (strip + side) / 2), caption, ink, _font(int(fitting)), "mm")
     border = round((5 if look.pressed else 1) * unit)
     pen.rectangle([0, 0, side - 1, side - 1], None, "white" if look.pressed else "#707070", border)
     return image

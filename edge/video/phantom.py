@@ -72,7 +72,7 @@ def _wall(inflammation: int, seed: int) -> Array:
     wall = blend(wall, (236, 200, 172), spots(6, of(0, 0.003, 0.06, 0.06), 0.9) * 0.75)
     ulcers = spots(22, of(0, 0, 0.01, 0.26))
     wall = blend(wall, (165, 34, 30), np.clip(cv2.GaussianBlur(ulcers, (0, 0), 5) * 1.6, 0, 0.8))
-    slough = np.float32([226, 196, 160]) * (1 + 0.07 * clouds(rng, TEXTURE, 5))[..., None]
+    slough = np.array([226, 196, 160], np.float32) * (1 + 0.07 * clouds(rng, TEXTURE, 5))[..., None]
     wall = blend(wall, slough, ulcers * 0.9)
     wall = blend(wall, (140, 20, 18), spots(14, of(0, 0, 0.01, 0.1), 0.9) * 0.85)
 
@@ -97,7 +97,7 @@ def _tunnel() -> tuple[Array, Array, Array]:
     around = (angle / (2 * np.pi) + 0.5) * 2 * TEXTURE
     along = np.clip(240 * np.log(1.4 / (radius + 0.02)), 0, TEXTURE - 1)
     light = (radius**2 / (radius**2 + 0.025) * (1.06 - 0.3 * radius**2))[..., None]
-    light = np.clip(light, 0, 1) ** np.float32([0.85, 1.05, 1.15])  # shadows are redder
+    light = np.clip(light, 0, 1) ** np.array([0.85, 1.05, 1.15], np.float32)  # shadows are redder
     return around, along, (255 * light).astype(np.uint8)
 
 

@@ -71,7 +71,8 @@ def _picture_branch(platform: Platform, display: Display) -> str:
 
 
 def describe(platform: Platform, display: Display) -> str:
-    fits_ring = f"video/x-raw,format={{{','.join(FORMATS)}}},width=[32,{MAX_WIDTH}],height=[32,{MAX_HEIGHT}]"
+    sizes = f"width=[32,{MAX_WIDTH}],height=[32,{MAX_HEIGHT}]"
+    fits_ring = f"video/x-raw,format={{{','.join(FORMATS)}}},{sizes}"
     ring_branch = (
         f"{SHORT_QUEUE}=1 leaky=downstream ! videoconvert ! videoscale ! {fits_ring} ! "
         "appsink name=ring emit-signals=true max-buffers=1 drop=true sync=false async=false"

@@ -31,9 +31,7 @@ def _frame_of(decoded: VideoFrame, time: float) -> Frame:
     bits = decoded.format.components[0].bits
     sample = np.dtype(np.uint8 if bits == 8 else np.uint16)
     planes = tuple(
-        np.ndarray(
-            (plane.height, plane.width), sample, plane, 0, (plane.line_size, sample.itemsize)
-        )
+        np.frombuffer(plane, sample).reshape(plane.height, -1)[:, : plane.width]
         for plane in decoded.planes[:3]
     )
     full_range = decoded.color_range == FULL_RANGE or name.startswith("yuvj")
@@ -131,5 +129,5 @@ class Recording:
 
     def _ends_early(self, end_s: float) -> bool:
         if self._container.format.name == "mpegts":
-            return all(self._container.size % size for size in TRANSPORT_PACKET_SIZES)
+            return all(self.path.stat().st_size % size for size in TRANSPORT_PACKET_SIZES)
         return bool(self.duration_s and end_s < self.duration_s - MISSING_TAIL_S)

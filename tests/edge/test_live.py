@@ -60,7 +60,10 @@ def test_the_picture_outlives_a_hung_and_a_killed_scorer(clip, tmp_path):
     looks, square = [], place(Area(0, 0, *SMALL_SCREEN), "bottom-left", None)
     for given, shown in zip(decoded(clip), decoded(tmp_path / "out.mkv"), strict=True):
         changed = given.to_ndarray() != shown.to_ndarray()
-        for luma_or_chroma, step in ((changed[:360], 1), *zip(changed[360:].reshape(2, 180, 320), (2, 2), strict=True)):
+        for luma_or_chroma, step in (
+            (changed[:360], 1),
+            *zip(changed[360:].reshape(2, 180, 320), (2, 2), strict=True),
+        ):
             luma_or_chroma[Area(*(value // step for value in square)).slices] = False
         assert not changed.any()
         looks.append(look_of(shown))
@@ -69,7 +72,10 @@ def test_the_picture_outlives_a_hung_and_a_killed_scorer(clip, tmp_path):
     assert looks[0] == "idle"
     assert looks[upsets[0] + 25] == "fault"
     assert graded[-1]
-    assert (procedure["state"], procedure["score"]) == ("finished", max(filter(int.__instancecheck__, looks)))
+    assert (procedure["state"], procedure["score"]) == (
+        "finished",
+        max(filter(int.__instancecheck__, looks)),
+    )
     assert not shared_path(box.data).exists()
 
 
@@ -82,10 +88,15 @@ def test_presses_start_and_stop_procedures_that_match_file_scoring(clip, tmp_pat
         assert "photograph" in box.press("--long")
         assert box.procedures()[0]["state"] == "recording"
         assert "Stopped procedure 1" in box.press()
-        assert "already running" in refusal("run", "--data", data, "--source", clip, "--display", "none")
+        assert "already running" in refusal(
+            "run", "--data", data, "--source", clip, "--display", "none"
+        )
         box.press()
     second, first = records("procedures", "--data", data)
-    assert [(one["id"], one["state"]) for one in (second, first)] == [(2, "finished"), (1, "finished")]
+    assert [(one["id"], one["state"]) for one in (second, first)] == [
+        (2, "finished"),
+        (1, "finished"),
+    ]
     assert first["score"] == records("score", clip)[0]["score"]
     assert [one["kind"] for one in first["photographs"]] == ["photograph"]
     for path in (data, data / "endoscore.db", first["evidence"][0]["file"]):
@@ -126,7 +137,11 @@ def test_a_freeze_is_kept_once_and_the_room_never(tmp_path):
 def test_the_demo_shows_several_grades_and_a_bad_view(tmp_path):
     headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     printed = endoscore("demo", "--port", "0", cwd=tmp_path, env=headless).stdout
-    looks = [look_of(frame) for at, frame in enumerate(decoded(tmp_path / "demo-data/demo.mkv")) if at % 6 == 0]
+    looks = [
+        look_of(frame)
+        for at, frame in enumerate(decoded(tmp_path / "demo-data/demo.mkv"))
+        if at % 6 == 0
+    ]
     lasting = [look for look, run in groupby(looks) if len(list(run)) >= 4]
     assert len({look for look in lasting if isinstance(look, int)}) >= 3
     assert "dash" in lasting[1:]
@@ -163,7 +178,9 @@ def test_the_box_runs_whole_on_the_tensorrt_stand_ins(standins, clip, tmp_path):
 
 
 @pytest.mark.parametrize("step", ["import", "overflow"])
-def test_a_failing_tensorrt_is_shown_and_the_picture_goes_on(step, standins, monkeypatch, clip, tmp_path):
+def test_a_failing_tensorrt_is_shown_and_the_picture_goes_on(
+    step, standins, monkeypatch, clip, tmp_path
+):
     monkeypatch.setenv("STANDIN_FAIL", step)
     with running(tmp_path / "data", clip) as box:
         assert box.until(lambda status: status.state == "fault").hint == "engine fault"

@@ -59,7 +59,7 @@ def test_the_tracker_follows_a_new_layout_but_not_a_dark_lumen():
 
 @given(
     st.sampled_from(list(FORMATS)),
-    st.builds(Colour, st.sampled_from(["bt601", "bt709", "bt2020"]), st.booleans()),
+    st.builds(Colour, st.sampled_from(["bt601", "bt709", "bt2020"]), st.booleans(), st.just(8)),
     st.tuples(*[st.integers(0, 255)] * 3),
     st.integers(0, 40),
 )
@@ -95,7 +95,9 @@ def test_a_name_over_real_mucosa_is_blacked_out_and_little_else(scorer, stills):
     left, hidden = [], []
     for path in stills["1"][:10] + stills["3"][:10]:
         tracker, still = LayoutTracker(), read_rgb(path)
-        ink = cv2.putText(np.zeros((1080, 1920), np.uint8), "Hansen, Mette", (800, 300), 0, 1.3, 1, 3)
+        ink = cv2.putText(
+            np.zeros((1080, 1920), np.uint8), "Hansen, Mette", (800, 300), 0, 1.3, 1, 3
+        )
         for time in (0, 2, 3):
             screen = on_screen(moving(still, time))
             screen[ink > 0] = 235

@@ -48,15 +48,16 @@ def test_a_recording_gives_a_score_rows_and_evidence(case, tmp_path):
     assert Image.open(pictures[0].with_name("timeline.png")).width > 1000
 
 
+X265 = {"x265-params": "log-level=0:crf=16", "preset": "ultrafast"}
 RECORDERS = {
     "a.mov": {"codec": "prores_ks", "pixels": "yuv422p10le", "matrix": "ITU709"},
     "b.avi": {"codec": "mjpeg", "pixels": "yuvj422p", "full_range": True},
-    "c.mkv": {"codec": "libx265", "matrix": "ITU709", "options": {"x265-params": "log-level=0:crf=16", "preset": "ultrafast"}},
+    "c.mkv": {"codec": "libx265", "matrix": "ITU709", "options": X265},
     "d.ts": {"matrix": "ITU709", "full_range": True},
     "e.mpg": {"codec": "mpeg2video", "options": {"flags": "+ildct+ilme"}},
     "f.avi": {"options": {"bf": "2"}},
     "g.mkv": {"codec": "ffv1", "pixels": "bgr0", "full_range": True},
-}  # fmt: skip
+}
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +157,9 @@ def test_bad_inputs_get_a_line_each_and_the_rest_are_done(case, tmp_path):
     (tmp_path / "nothing").mkdir()
     causes = {name: cause for name, (_, cause) in contents.items()}
     causes |= {"huge.png": "limit", "gone.mp4": "No such file", "nothing": "no pictures"}
-    done = endoscore("score", tmp_path, tmp_path / "gone.mp4", tmp_path / "nothing", "--json", ok=False)
+    done = endoscore(
+        "score", tmp_path, tmp_path / "gone.mp4", tmp_path / "nothing", "--json", ok=False
+    )
     assert json.loads(done.stdout)["input"].endswith("good.jpg")
     lines = done.stderr.splitlines()
     assert len(lines) == len(causes)

@@ -1,4 +1,4 @@
-"""pycuda's driver. Work on a stream is done only when it is synchronised, and memory starts as NaN."""
+"""pycuda's driver. A stream's work is done only when it is synchronised. Memory starts as NaN."""
 
 import atexit
 import ctypes

@@ -1,0 +1,131 @@
+"""The units, the installer with stand-ins for the system's commands, and the wheel."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from PIL import Image
+
+from edge.video import phantom
+from tests.support import ROOT
+
+COMMANDS = ("apt-get", "dpkg", "getent", "groupadd", "useradd", "usermod", "chown", "sync")
+COMMANDS += ("systemctl", "udevadm", "v4l2-ctl", "runuser", "python3")
+STAND_IN = r"""#!/bin/bash
+name=$(basename "$0")
+echo "$name $*" >>"$ENDOSCORE_ROOT/log"
+[[ -z $FAIL_AT || "$name $*" != *$FAIL_AT* ]] || exit 1
+case "$name $*" in
+"python3 -m venv"*) mkdir -p "${!#}/bin"; cp "$0" "${!#}/bin/pip"; cp "$0" "${!#}/bin/endoscore" ;;
+"pip wheel"*) mkdir -p "$6"; echo "$VERSION" >"$6/endoscore-0.whl" ;;
+*procedures*) echo "$PROCEDURES" ;;
+esac
+"""
+
+
+def test_the_units_verify(tmp_path):
+    shutil.copytree(ROOT / "systemd", tmp_path, dirs_exist_ok=True)
+    units = [*tmp_path.glob("*.service"), tmp_path / "endoscore.target"]
+    for unit in units:
+        unit.write_text(unit.read_text().replace("/opt/endoscore/current", sys.prefix))
+    done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+class Jetson:
+    def __init__(self, root):
+        self.root, self.home = root, root / "opt/endoscore"
+        for folder in ("etc", "commands"):
+            (root / folder).mkdir()
+        (root / "etc/nv_tegra_release").write_text("# R36 (release), REVISION: 4.4,\n")
+        for name in COMMANDS:
+            (root / "commands" / name).write_text(STAND_IN)
+            (root / "commands" / name).chmod(0o755)
+
+    def build(self, *arguments, tree=ROOT, **variables):
+        (self.root / "log").write_text("")
+        path = f"{self.root}/commands:{os.environ['PATH']}"
+        environment = os.environ | {"PATH": path, "ENDOSCORE_ROOT": str(self.root), **variables}
+        command = ["bash", tree / "build.sh", *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    def link(self, name):
+        return (self.home / name).resolve().name
+
+
+@pytest.fixture
+def jetson(tmp_path):
+    jetson = Jetson(tmp_path)
+    assert jetson.build("install", VERSION="1").returncode == 0
+    return jetson
+
+
+def test_installing_again_changes_nothing(jetson):
+    settings, first = jetson.root / "var/lib/endoscore/settings.toml", jetson.link("current")
+    settings.write_text("# the engineer's own")
+    assert jetson.build("install", VERSION="1").returncode == 0
+    assert [release.name for release in (jetson.home / "releases").iterdir()] == [first]
+    assert settings.read_text() == "# the engineer's own"
+    assert (jetson.root / "etc/systemd/system/endoscore-.service.d/common.conf").exists()
+    assert "systemctl enable endoscore.target" in (jetson.root / "log").read_text()
+
+
+def test_a_stick_upgrades_with_no_network_and_can_be_rolled_back(jetson):
+    first, stick = jetson.link("current"), jetson.root / "usb stick"
+    assert jetson.build("pack", stick, VERSION="2").returncode == 0
+    assert jetson.build("install", tree=stick).returncode == 0
+    log = (jetson.root / "log").read_text()
+    assert "--no-index" in log
+    assert "apt-get" not in log
+    assert "pip wheel" not in log
+    assert jetson.link("previous") == first != jetson.link("current")
+    assert jetson.build("rollback").returncode == 0
+    assert jetson.link("current") == first
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        {"FAIL_AT": "pip install"},
+        {"FAIL_AT": "engine build"},
+        {"PROCEDURES": '{"state": "recording"}'},
+    ],
+)
+def test_an_upgrade_that_cannot_finish_leaves_the_box_as_it_was(jetson, mishap):
+    first = jetson.link("current")
+    assert jetson.build("install", VERSION="2", **mishap).returncode != 0
+    assert jetson.link("current") == first
+    assert "restart" not in (jetson.root / "log").read_text()
+
+
+def test_a_pc_is_not_turned_into_a_box(jetson):
+    (jetson.root / "etc/nv_tegra_release").unlink()
+    assert "not a Jetson" in jetson.build("install").stderr
+
+
+LAPTOP = """
+import sys
+for name in "gi fcntl resource evdev torch timm sklearn tensorrt pycuda".split():
+    sys.modules[name] = None
+from edge import cli
+assert "unpacked" in cli.__file__
+cli.main()
+"""
+
+
+def test_the_wheel_scores_on_a_laptop(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "build", "-w", "-o", tmp_path, ROOT], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "unpacked")
+        assert sum(one.file_size for one in wheel.infolist() if "starter/" in one.filename) < 25e6
+        assert "edge/scoring/shrink.cu" in wheel.namelist()
+    Image.fromarray(phantom.view_at(2)).save(tmp_path / "still.png")
+    command = [sys.executable, "-c", LAPTOP, "score", tmp_path / "still.png", "--json"]
+    printed = subprocess.run(command, cwd=tmp_path / "unpacked", check=True, stdout=subprocess.PIPE)
+    assert json.loads(printed.stdout)["score"] is not None

@@ -1,0 +1,101 @@
+"""Settings, `endoscore doctor` and `endoscore bench`."""
+
+import re
+
+import pytest
+
+from edge import doctor
+from edge.settings import Settings, read_settings
+from engines.errors import SettingsError
+from tests.running import running
+from tests.support import ROOT, endoscore, records, refusal
+
+
+def settings_of(text, folder):
+    (folder / "settings.toml").write_bytes(text.encode())
+    return read_settings(folder)
+
+
+def test_settings_as_people_type_them(tmp_path):
+    typed = '\ufeff[Display]\r\nCorner = "Top-Right "\r\n\r\n[button]\r\nLED-pin = "31"\r\n'
+    settings = settings_of(typed, tmp_path)
+    assert (settings.display.corner, settings.button.led_pin) == ("top-right", 31)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[display]\ncornr = "top-left"', "display.cornr: not a known key"),
+        ('[display]\ncorner = "middle"', "bottom-left"),
+        ("[button]\npin = 1", "pins must"),
+        ("[button\n", "line 1"),
+        ('[kiosk]\ncard = "/dev/dri/card0"', "clinical monitor"),
+        ("a = " + "[" * 5000, "not valid"),
+    ],
+)
+def test_a_mistyped_setting_is_named(text, cause, tmp_path):
+    with pytest.raises(SettingsError, match=cause):
+        settings_of(text, tmp_path)
+
+
+def test_the_box_does_not_start_on_mistyped_settings(tmp_path):
+    (tmp_path / "settings.toml").write_text("[captur]")
+    assert "captur: not a known key" in refusal("run", "--data", tmp_path)
+
+
+def test_the_docs_list_every_setting_and_the_example_is_valid():
+    listed = set(re.findall(r"^\| `(\w+\.\w+)`", (ROOT / "docs/settings.md").read_text(), re.M))
+    assert listed == {
+        f"{part}.{key}" for part, keys in Settings().model_dump().items() for key in keys
+    }
+    assert read_settings(ROOT / "systemd").button.pin
+
+
+def test_the_doctor_passes_a_running_box(tmp_path):
+    with running(tmp_path / "data") as box:
+        box.ready()
+        found = {one["check"]: one for one in records("doctor", "--data", box.data)}
+    assert len(found) == 9
+    assert [found[name]["status"] for name in ("capture", "engine")] == ["ok", "ok"]
+    assert "1280x720p" in found["signal"]["detail"]
+
+
+def test_the_doctor_says_what_to_do(standins, tmp_path):
+    settings_of('[capture]\nsource = "/dev/video99"\n[button]\npedal = "/gone"', tmp_path)
+    found = {one["check"]: one for one in records("doctor", "--data", tmp_path, ok=False)}
+    assert {found[name]["status"] for name in ("capture", "signal", "engine", "button")} == {"fail"}
+    assert "engine build" in found["engine"]["advice"]
+    assert all(one["advice"] for one in found.values() if one["status"] in ("warn", "fail"))
+
+
+def test_offline_thermal_zones_are_passed_over(tmp_path, monkeypatch):
+    for number, (name, reading) in enumerate(
+        [("cv0", ""), ("gpu-thermal", "95500\n"), ("cpu", "50000")]
+    ):
+        (zone := tmp_path / f"thermal_zone{number}").mkdir()
+        (zone / "type").write_text(name)
+        (zone / "temp").write_text(reading)
+    monkeypatch.setattr(doctor, "THERMAL_ZONES", tmp_path)
+    assert doctor.temperature()[:2] == ("fail", "96 C at gpu-thermal")
+
+
+def test_the_fastest_power_mode_is_chosen_by_name(tmp_path, monkeypatch):
+    modes = enumerate(("15W", "25W", "MAXN_SUPER", "7W"))
+    (tmp_path / "modes").write_text(
+        "".join(f"< POWER_MODEL ID={n} NAME={name} >\n" for n, name in modes)
+    )
+    monkeypatch.setattr(doctor, "POWER_MODES", tmp_path / "modes")
+    monkeypatch.setattr(doctor.jetson, "is_jetson", lambda: True)
+    monkeypatch.setattr(doctor, "_output_of", lambda *_: "NV Power Mode: 15W\n0\n")
+    assert "nvpmodel -m 2" in doctor.power_mode().advice
+
+
+@pytest.mark.parametrize(("on_gpu", "stage"), [(False, "network"), (True, "kernel and network")])
+def test_bench_reports_each_stage_and_the_targets(on_gpu, stage, request, tmp_path):
+    if on_gpu:
+        request.getfixturevalue("standins")
+        endoscore("engine", "build", "--data", tmp_path)
+    [timings] = records("bench", "--data", tmp_path, "--seconds", "0.5")
+    assert timings["stages_ms"][stage] > 0
+    assert 0 < timings["share_scored"] <= 1
+    assert len(timings["jetson_targets"]) == 3

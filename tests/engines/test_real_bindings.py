@@ -1,0 +1,94 @@
+"""The kernel and the stand-ins, against NVIDIA's real compiler and libraries."""
+
+import ctypes
+import inspect
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from edge.scoring.cuda_analysis import KERNEL
+
+# What TensorRT's bindings need of its libraries, to be imported with no GPU.
+SYMBOLS = """createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL
+createNvOnnxParser_INTERNAL createNvOnnxParserRefitter_INTERNAL getBuilderPluginRegistry
+getPluginRegistry getNvOnnxParserVersion initLibNvInferPlugins"""
+LIST_MISSING = """
+import functools, json, sys
+print(json.dumps([
+    name for name in sys.argv[1:]
+    if functools.reduce(lambda on, part: getattr(on, part, ...), name.split("."), real) is ...
+]))
+"""
+
+
+def installed(name):
+    folder = Path(sys.prefix, "nvidia", name)
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"./build.sh test installs {name}")
+    return folder
+
+
+def public_names(module):
+    names = []
+    for name, value in vars(module).items():
+        if not name.startswith("_") and not inspect.ismodule(value):
+            members = vars(value) if inspect.isclass(value) else ()
+            names += [name, *(f"{name}.{one}" for one in members if not one.startswith("_"))]
+    return names
+
+
+def missing_from(importing, names, **environment):
+    command = [sys.executable, "-c", importing + LIST_MISSING, *names, "invented"]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_the_kernel_compiles_for_orin_with_cuda_12_6():
+    libraries = installed("nvrtc-12.6") / "nvidia/cuda_nvrtc/lib"
+    ctypes.CDLL(str(libraries / "libnvrtc-builtins.so.12.6"))
+    nvrtc, program, size = (
+        ctypes.CDLL(str(libraries / "libnvrtc.so.12")),
+        ctypes.c_void_p(),
+        ctypes.c_size_t(),
+    )
+    assert not nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), KERNEL.read_bytes(), None, 0, None, None
+    )
+    failed = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=sm_87"))
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
+    nvrtc.nvrtcGetProgramLog(program, log := ctypes.create_string_buffer(size.value))
+    assert (failed, log.value) == (0, b"")
+    nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
+    nvrtc.nvrtcGetCUBIN(program, cubin := ctypes.create_string_buffer(size.value))
+    assert b".text.shrink\0" in cubin.raw
+
+
+@pytest.mark.parametrize("version", ["10.3", "10.16"])
+def test_the_tensorrt_stand_in_has_only_real_names(version, standins, tmp_path):
+    source = "".join(f"long {symbol}() {{ return 0; }}" for symbol in SYMBOLS.split())
+    for name in ("libnvinfer.so.10", "libnvonnxparser.so.10", "libnvinfer_plugin.so.10"):
+        command = [
+            "gcc",
+            "-shared",
+            "-fPIC",
+            f"-Wl,-soname,{name}",
+            "-xc",
+            "-",
+            "-o",
+            tmp_path / name,
+        ]
+        subprocess.run(command, input=source, text=True, check=True)
+    paths = {"PYTHONPATH": str(installed(f"tensorrt-{version}")), "LD_LIBRARY_PATH": str(tmp_path)}
+    names = public_names(standins("tensorrt"))
+    assert missing_from("import tensorrt_bindings as real", names, **paths) == ["invented"]
+
+
+def test_the_gpio_stand_in_has_only_real_names(standins):
+    importing = "import os; os.access = lambda *_: True; import Jetson.GPIO as real"
+    board = {"JETSON_TESTING_MODEL_NAME": "JETSON_ORIN_NANO", "PYTHONPATH": ""}
+    assert missing_from(importing, public_names(standins("Jetson.GPIO")), **board) == ["invented"]
