@@ -31,7 +31,7 @@ def _frame_of(decoded: VideoFrame, time: float) -> Frame:
     bits = decoded.format.components[0].bits
     sample = np.dtype(np.uint8 if bits == 8 else np.uint16)
     planes = tuple(
-        np.frombuffer(plane, sample).reshape(plane.height, -1)[:, : plane.width]
+        np.frombuffer(plane, sample).reshape(plane.height, -1)[:, : plane.width]  # type: ignore[call-overload]
         for plane in decoded.planes[:3]
     )
     full_range = decoded.color_range == FULL_RANGE or name.startswith("yuvj")
