@@ -17,7 +17,7 @@ live_packages=(
     gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
     gstreamer1.0-plugins-ugly v4l-utils
 )
-test_packages=(shellcheck systemd xvfb xauth)
+test_packages=(chromium fonts-dejavu-core shellcheck systemd xvfb xauth)
 
 need_packages() {
     if dpkg -s "$@" >/dev/null 2>&1; then return; fi

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from edge.live.watching import live_frames
 from edge.scoring.layout import find_layout
 from edge.scoring.site import ACTIVE_PROFILE, SiteProfile
 from edge.settings import Settings
+from edge.store.upkeep import EARLIEST_YEAR, FULL_GB, LOW_GB, free_gb
 from edge.video.card import Card
 from engines import jetson
 from engines.bundle import Bundle
@@ -29,9 +29,7 @@ from engines.errors import EndoscoreError
 THERMAL_ZONES = Path("/sys/class/thermal")
 POWER_MODES = Path("/etc/nvpmodel.conf")
 WARM_C, HOT_C = 80, 92
-LOW_GB, FULL_GB = 10, 1
 MIN_FPS = 23
-EARLIEST_YEAR = 2027  # this software is no older
 PRESS_WITHIN_S = 15
 
 
@@ -152,11 +150,11 @@ class Doctor:
         )
         if not os.access(folder, os.W_OK):
             return Finding("fail", f"{folder} cannot be written", "Run this as the box's user.")
-        free_gb = shutil.disk_usage(folder).free / 1e9
-        if free_gb >= LOW_GB:
-            return Finding("ok", f"{free_gb:.0f} GB free")
+        free = free_gb(folder)
+        if free >= LOW_GB:
+            return Finding("ok", f"{free:.0f} GB free")
         advice = "Free some space: an hour of procedures takes about 0.4 GB."
-        return Finding("warn" if free_gb >= FULL_GB else "fail", f"{free_gb:.1f} GB free", advice)
+        return Finding("warn" if free >= FULL_GB else "fail", f"{free:.1f} GB free", advice)
 
 
 def temperature() -> Finding:

@@ -1,11 +1,21 @@
 """The box's one settings file: `settings.toml` in its data folder."""
 
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import tomli
-from pydantic import BeforeValidator, Field, PositiveInt, ValidationError, model_validator
+import tomlkit
+from pydantic import (
+    BeforeValidator,
+    Field,
+    IPvAnyAddress,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+from tomlkit.exceptions import TOMLKitError
 
+from engines.disk import write_whole
 from engines.errors import SettingsError, explain
 from engines.manifest import Record
 
@@ -97,6 +107,15 @@ class Kiosk(Record):
 
 class Web(Record):
     port: int = Field(default=8470, ge=0, le=65535)
+    tablet_port: int = Field(default=8471, ge=0, le=65535)
+    tablet_address: IPvAnyAddress = IPv4Address("0.0.0.0")  # used only once a tablet is paired
+
+
+class Clinic(Record):
+    blinded: bool = False
+    end_after_s: float = Field(default=180, ge=1, le=1800)
+    new_case_after_s: float = Field(default=60, ge=1, le=1800)
+    keep_days: PositiveInt | None = None
 
 
 class Settings(Record):
@@ -106,6 +125,7 @@ class Settings(Record):
     button: Button = Button()
     kiosk: Kiosk = Kiosk()
     web: Web = Web()
+    clinic: Clinic = Clinic()
 
     @model_validator(mode="after")
     def _kiosk_leaves_the_monitor_alone(self) -> "Settings":
@@ -131,8 +151,12 @@ class Settings(Record):
             raise SettingsError(f"bad option ({explain(error)}). See --help.") from error
 
 
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")
+
+
 def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
-    lowered = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    lowered = {_plain(key): value for key, value in table.items()}
     if len(lowered) < len(table):
         raise ValueError("a key is given twice")
     return lowered
@@ -146,7 +170,7 @@ def read_settings(data: Path) -> Settings:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"over {MAX_BYTES} bytes")
-        sections = _in_lower_case(tomli.loads(path.read_text(encoding="utf-8-sig")))
+        sections = _in_lower_case(tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap())
         return Settings.model_validate(
             {
                 name: _in_lower_case(of) if isinstance(of, dict) else of
@@ -155,5 +179,20 @@ def read_settings(data: Path) -> Settings:
         )
     except ValidationError as error:
         raise SettingsError(f"{path}: {explain(error)}. {advice}") from error
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, TOMLKitError) as error:
         raise SettingsError(f"{path}: not valid UTF-8 TOML ({error}). {advice}") from error
+
+
+def change_setting(data: Path, section: str, key: str, value: object) -> None:
+    """Set one key, or with None remove it, and keep the rest of the file and its comments."""
+    read_settings(data).with_options(**{section: {key: value}})
+    path = data / FILE_NAME
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
+    table = document.setdefault(
+        next((one for one in document if _plain(one) == section), section), {}
+    )
+    for spelling in [one for one in table if _plain(one) == key]:
+        del table[spelling]
+    if value is not None:
+        table[key] = value
+    write_whole(path, tomlkit.dumps(document).encode())

@@ -40,6 +40,10 @@ class StoreError(EndoscoreError):
     """The stored procedures cannot be read or written."""
 
 
+class ReviewError(EndoscoreError):
+    """A case cannot be changed in that way."""
+
+
 def explain(error: ValidationError) -> str:
     """Put what pydantic found wrong on one line."""
     causes = []

@@ -3,6 +3,7 @@ import importlib
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
@@ -41,6 +42,15 @@ def scorer(bundle):
     from edge.scoring.scorer import Scorer
 
     return Scorer.on_cpu(bundle)
+
+
+@pytest.fixture
+def store(tmp_path):
+    from edge.store.procedures import Store
+
+    (tmp_path / "data").mkdir()
+    with closing(Store(tmp_path / "data")) as store:
+        yield store
 
 
 @pytest.fixture(scope="session")

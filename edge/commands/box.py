@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -96,6 +97,7 @@ def run(
     def start(box: Box) -> None:
         box.start("scorer")
         box.start("video")
+        box.start("web")
 
     settings = read_settings(data).with_options(
         capture={"source": source},
@@ -121,6 +123,7 @@ def demo(
 
     def start(box: Box) -> None:
         box.start("scorer")
+        box.start("web")
         shared = Shared.open(data)
         while shared.status.state == "starting":
             box.step()
@@ -136,11 +139,14 @@ def demo(
     say(f"Playing {path or 'the phantom, a drawn colon,'} to {video or 'a window'}.")
     if status := _run_box(data, settings, start):
         raise typer.Exit(status)
-    with closing(_open_store(data)) as store:
+    with closing(open_store(data)) as store:
         _show_procedures([next(store.newest_first())])
     say(
         f"The evidence is in {data / 'pictures'}" + (f", and the video is {video}" if video else "")
     )
+    if sys.stdin.isatty():
+        say("The review stays open in the browser until you press Ctrl-C.")
+        _run_box(data, settings, lambda box: box.start("web"))
 
 
 @app.command()
@@ -154,7 +160,7 @@ def press(
     say(request(data, "long" if long else "short"))
 
 
-def _open_store(data: Path) -> Store:
+def open_store(data: Path) -> Store:
     from edge.store.procedures import Store
 
     if not data.is_dir():
@@ -179,14 +185,17 @@ def _show_procedures(stored: list[Procedure]) -> None:
 
 def _record(procedure: Procedure, store: Store) -> dict[str, object]:
     pictures = store.pictures(procedure.id)
-    files = {one.time: str(one.path) for one in pictures if one.kind == "candidate"}
+    files = {one.time: str(store.data / one.file) for one in pictures if one.kind == "candidate"}
     summary = procedure.summary.model_dump()
     return {
-        **{name: getattr(procedure, name) for name in ("id", "state", "started", "engine", "site")},
+        **{
+            name: getattr(procedure, name)
+            for name in ("id", "state", "review", "started", "engine", "site")
+        },
         **summary,
         "evidence": [{**one, "file": files[one["time"]]} for one in summary["evidence"]],
         "photographs": [
-            {"time": one.time, "kind": one.kind, "file": str(one.path)}
+            {"time": one.time, "kind": one.kind, "file": str(store.data / one.file)}
             for one in pictures
             if one.kind != "candidate"
         ],
@@ -196,12 +205,10 @@ def _record(procedure: Procedure, store: Store) -> dict[str, object]:
 @app.command()
 def procedures(data: DataFolder, as_json: AsJson = False) -> None:
     """List the stored procedures, newest first."""
-    from edge.live import locks
+    from edge.live.locks import close_abandoned
 
-    with closing(_open_store(data)) as store:
-        for unfinished in store.unfinished():
-            if not locks.is_running(data):  # the box died under it
-                store.end(unfinished, "interrupted")
+    with closing(open_store(data)) as store:
+        close_abandoned(store)
         if as_json:
             for procedure in store.newest_first():
                 emit(_record(procedure, store))
@@ -209,7 +216,7 @@ def procedures(data: DataFolder, as_json: AsJson = False) -> None:
             _show_procedures(list(store.newest_first()))
 
 
-def _service_settings(data: Path) -> Settings:
+def service_settings(data: Path) -> Settings:
     from edge.live.supervisor import SETTINGS_VARIABLE
     from edge.settings import Settings, read_settings
 
@@ -224,7 +231,7 @@ def video(data: DataFolder, once: bool = False) -> None:
     """Show the picture and the badge."""
     from edge.live.video_process import run_video
 
-    run_video(data, _service_settings(data), once)
+    run_video(data, service_settings(data), once)
 
 
 @service.command()
@@ -232,13 +239,13 @@ def scorer(data: DataFolder) -> None:
     """Score the picture, and record procedures."""
     from edge.live.scorer_process import run_scorer
 
-    raise typer.Exit(run_scorer(data, _service_settings(data)))
+    raise typer.Exit(run_scorer(data, service_settings(data)))
 
 
 @service.command()
 def kiosk(data: DataFolder) -> None:
     """Show the review screens on an attached touchscreen, if one is set."""
-    settings = _service_settings(data)
+    settings = service_settings(data)
     if settings.kiosk.card is None:
         say("No kiosk.card is set, so there is no kiosk.")
         return
@@ -253,4 +260,4 @@ def pinmux(data: DataFolder) -> None:
     """Put the button's and the light's pins in GPIO mode."""
     from edge.buttons.pinmux import set_pinmux
 
-    set_pinmux(_service_settings(data).button)
+    set_pinmux(service_settings(data).button)

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from edge.store.procedures import Store
 from engines.errors import BoxError
 
-JOBS = ("box", "video", "scorer")
+JOBS = ("box", "video", "scorer")  # those that can be in the middle of a procedure
 
 
 def _try_lock(file: IO[str], kind: int) -> bool:
@@ -38,3 +39,10 @@ def hold(data: Path, job: str) -> Iterator[None]:
                 raise BoxError(f"{data}: a box is already running there. Stop it, or use another.")
             time.sleep(0.02)
         yield
+
+
+def close_abandoned(store: Store) -> None:
+    """Mark as interrupted whatever was being recorded by a box that is no longer there."""
+    for procedure in store.unfinished():
+        if not is_running(store.data):
+            store.end(procedure, "interrupted")

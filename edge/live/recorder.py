@@ -32,6 +32,13 @@ class Recorder:
         self._flushed_at, self._frozen_at = origin, -NEW_FREEZE_AFTER_S
         self._photograph_wanted = False
         self.failure = ""
+        earlier = store.timeline(procedure)  # of the scorer before this one
+        inside = earlier["time"][earlier["in_body"] & (earlier["reason"] != FROZEN.encode())]
+        self._inside_at: float | None = float(inside[-1]) if len(inside) else None
+
+    def absence_s(self, now: float) -> float | None:
+        """Return how long ago the scope last moved inside the body, or None if it never has."""
+        return None if self._inside_at is None else now - self.origin - self._inside_at
 
     def read(self, shot: Shot, analysis: Analysis | None) -> Reading:
         return self._reader.read(round(shot.frame.time - self.origin, 4), analysis)
@@ -42,6 +49,8 @@ class Recorder:
     def add(self, reading: Reading, shot: Shot) -> None:
         """Take a frame that still lies in the ring, and copy it only if it is to be kept."""
         self._readings.append(reading)
+        if reading.in_body and reading.reason != FROZEN:
+            self._inside_at = reading.time
         self._save_best(reading.time)
         if self._slot.wants(reading):
             self._slot.hold(reading, shot.copy())

@@ -13,12 +13,15 @@ from edge.scoring.layout import LayoutTracker
 from edge.scoring.scorer import Scorer, Shot
 from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, manifest_at_site
 from edge.scoring.stream import NO_GRADE, Reading, StreamReader
+from edge.settings import read_settings
 from edge.store.procedures import Store
+from edge.store.upkeep import LOW_GB, free_gb
 from engines.bundle import Bundle
 from engines.errors import BoxError, EndoscoreError
 
 RESUME_WITHIN_S = 60.0  # any longer, and it may be another patient
-LOOK_FOR_PROFILE_EVERY_S = 1.0
+LOOK_AROUND_EVERY_S = 1.0
+WAIT_FOR_INSERTION_S = 900.0
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +29,7 @@ log = logging.getLogger(__name__)
 class Session:
     def __init__(self, store: Store, bundle: Bundle, analyser: Analyser, before: Status) -> None:
         self._store, self._bundle, self._analyser = store, bundle, analyser
-        self._scorer = self._scorer_at_site()
-        self._looked_at = time.monotonic()
+        self._look_around(time.monotonic())
         self._tracker, self._idle_reader = LayoutTracker(), StreamReader(self._scorer.manifest)
         self._reading, self._frame_time = Reading(0, ""), 0.0
         self._inset: Area | None = None
@@ -35,10 +37,13 @@ class Session:
         self._recorder: Recorder | None = None
         self._recover(before)
 
-    def _scorer_at_site(self) -> Scorer:
-        path = self._store.data / ACTIVE_PROFILE
-        site = SiteProfile.read(path) if path.exists() else None
-        return Scorer(self._analyser, manifest_at_site(self._bundle, site), site)
+    def _look_around(self, now: float) -> None:
+        """Take up what the engineer may change while the box runs. Never during a procedure."""
+        data, self._looked_at = self._store.data, now
+        site = SiteProfile.read(data / ACTIVE_PROFILE) if (data / ACTIVE_PROFILE).exists() else None
+        self._scorer = Scorer(self._analyser, manifest_at_site(self._bundle, site), site)
+        self._settings = read_settings(data)
+        self._disk_low = free_gb(data) < LOW_GB
 
     def _recover(self, before: Status) -> None:
         """Go on with the procedure that the last scorer was recording, and close any other."""
@@ -56,12 +61,17 @@ class Session:
 
     def act(self, action: str) -> str:
         """Carry out a press, or say why not."""
-        if action not in ("short", "long"):
-            raise BoxError(f"the box does not know the request {action!r}.")
-        self._press, self._pressed_at = "failed", time.monotonic()
+        recorder, now = self._recorder, time.monotonic()
+        # The touchscreen says which it means, so that a second tap cannot undo the first.
+        if action not in ("short", "long", "stop" if recorder else "start"):
+            raise BoxError("The box is recording." if recorder else "The box is not recording.")
+        self._press, self._pressed_at = "failed", now
+        absence_s = (recorder.absence_s(now) if recorder else None) or 0
+        if action == "short" and absence_s > self._settings.clinic.new_case_after_s:
+            self.stop()  # the stop was forgotten, and this press is for the next patient
         if self._recorder is None:
             self._press, done = "started", f"Started procedure {self._start()}."
-        elif action == "short":
+        elif action != "long":
             self._press, done = "stopped", f"Stopped procedure {self.stop()}."
         elif self._reading.in_body and self._pressed_at - self._frame_time < STALE_AFTER_S:
             self._recorder.want_photograph()
@@ -114,10 +124,16 @@ class Session:
             self._recorder.add(reading, shot)
 
     def tick(self, now: float) -> None:
-        if self._recorder:
-            self._recorder.tick(now)
-        elif now - self._looked_at > LOOK_FOR_PROFILE_EVERY_S:  # never during a procedure
-            self._looked_at, self._scorer = now, self._scorer_at_site()
+        if self._recorder is None:
+            if now - self._looked_at > LOOK_AROUND_EVERY_S:
+                self._look_around(now)
+            return
+        self._recorder.tick(now)
+        absence_s = self._recorder.absence_s(now)
+        never_came = absence_s is None and now - self._recorder.origin > WAIT_FOR_INSERTION_S
+        if never_came or (absence_s or 0) > self._settings.clinic.end_after_s:
+            self.stop()
+            self._press, self._pressed_at = "ended", now
 
     def status(self, now: float) -> Status:
         recorder, reading = self._recorder, self._reading
@@ -138,4 +154,8 @@ class Session:
             origin=recorder.origin if recorder else 0.0,
             engine=self._bundle.id,
             route=self._analyser.route,
+            in_body=fresh and reading.in_body,
+            blinded=self._settings.clinic.blinded,
+            disk_low=self._disk_low,
+            corner=self._settings.display.corner,
         )

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from edge.settings import Corner
+
 STALE_AFTER_S = 0.6
 
 
@@ -21,6 +23,10 @@ class Status(NamedTuple):
     engine: str = ""
     route: str = ""
     button_fault: str = ""
+    in_body: bool = False
+    blinded: bool = False
+    disk_low: bool = False
+    corner: Corner | None = None
 
     def is_stale(self, now: float) -> bool:
         return now - self.beat > STALE_AFTER_S

@@ -36,7 +36,12 @@ class Child:
         }
         # setpriv has the kernel end the child if this process is killed.
         self._command = ["setpriv", "--pdeathsig", "KILL", sys.executable, "-m", "edge"]
-        self._command += ["service", job, "--data", str(data), *options]
+        self._command += [
+            *([job] if job == "web" else ["service", job]),
+            "--data",
+            str(data),
+            *options,
+        ]
         self.start()
 
     def start(self) -> None:

@@ -64,11 +64,12 @@ class VideoProcess:
 
     def _badge_for(self, screen: Area) -> tuple[Look, Area]:
         has_signal, display = not isinstance(self._source, Slate), self._settings.display
-        look = self._badge.look(self._shared.status, has_signal, time.monotonic())
+        status = self._shared.status
+        look = self._badge.look(status, has_signal, time.monotonic())
         if display.loop_through:
             return look, Area((screen.width - screen.height) // 2, 0, screen.height, screen.height)
         self._screen = screen
-        return look, place(screen, display.corner, self._badge.inset)
+        return look, place(screen, status.corner or display.corner, self._badge.inset)
 
     def _on_shown(self, *_: Any) -> Any:
         self._shown_at = time.monotonic()

@@ -1,5 +1,7 @@
 """Ulcerative colitis: the Mayo endoscopic subscore of white-light colonoscopy."""
 
+from collections.abc import Mapping
+
 from engines.manifest import Grade, Scale, Timing
 
 # Okabe-Ito colours, which stay apart for colour-blind readers and all carry a black numeral.
@@ -34,3 +36,23 @@ VIEWS = (
 TIMING = Timing(
     flash_s=0.25, window_s=3.0, min_run_s=1.8, gap_s=0.5, evidence_count=6, evidence_apart_s=2.0
 )
+
+SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending")
+
+# Entered by the clinician. It is never derived from the Mayo score.
+UCEIS = {
+    "vessels": ("normal", "patchy loss", "lost"),
+    "bleeding": ("none", "clots", "some liquid", "frank"),
+    "ulcers": ("none", "erosions", "shallow", "deep"),
+}
+
+
+def modified_mayo(grades: Mapping[str, int | None], extent_cm: int | None) -> float | None:
+    """Return the MMES of Lobatón et al., which needs every segment, and the extent of disease."""
+    seen = [grade for segment in SEGMENTS if (grade := grades.get(segment)) is not None]
+    if len(seen) < len(SEGMENTS):
+        return None
+    inflamed = sum(grade > 0 for grade in seen)
+    if not inflamed:
+        return 0.0
+    return None if extent_cm is None else round(sum(seen) * extent_cm / 10 / inflamed, 1)

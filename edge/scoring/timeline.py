@@ -11,6 +11,8 @@ from edge.scoring.stream import NO_GRADE, Reading
 from engines.manifest import Manifest, Record, Timing
 from engines.runner import Array
 
+UNSURE_COUNT = 2
+
 # Also the stored form, so a change here needs a migration in the store.
 ROW = np.dtype(
     [
@@ -53,8 +55,17 @@ class Summary(Record):
     seconds: float = 0.0
     seconds_at_grade: tuple[float, ...] = ()
     evidence: tuple[Evidence, ...] = ()
+    unsure: tuple[Evidence, ...] = ()  # or a severe frame that was graded low is never seen
     discarded: dict[str, int] = {}  # noqa: RUF012  (pydantic copies defaults)
     reason: str | None = None
+
+
+def indices_of(timeline: Array, times: Collection[float]) -> Array:
+    """Return the rows at these times. After a power cut, a picture may have lost its row."""
+    wanted = np.array(sorted(times), float)
+    places = np.searchsorted(timeline["time"], wanted)
+    inside = places < len(timeline)
+    return places[inside][timeline["time"][places[inside]] == wanted[inside]]
 
 
 def durations(timeline: Array) -> Array:
@@ -63,14 +74,24 @@ def durations(timeline: Array) -> Array:
     return np.where(seconds > MAX_FRAME_S, 0, seconds)
 
 
+def _spaced(
+    ranked: list[Reading], count: int, taken: tuple[Evidence, ...], timing: Timing
+) -> tuple[Evidence, ...]:
+    picked: list[Evidence] = []
+    for reading in ranked:
+        if len(picked) == count:
+            break
+        others = (*taken, *picked)
+        if all(abs(reading.time - other.time) >= timing.evidence_apart_s for other in others):
+            picked.append(Evidence(time=reading.time, score=reading.grade))
+    return tuple(picked)
+
+
 def _pick_evidence(candidates: list[Reading], timing: Timing) -> tuple[Evidence, ...]:
     # The most relevant frame has the top smoothed score, so it shows what set the result.
-    picked = [max(candidates, key=relevance)] if candidates else []
-    for reading in sorted(candidates, key=lambda one: (one.grade, one.certainty), reverse=True):
-        apart = all(abs(reading.time - other.time) >= timing.evidence_apart_s for other in picked)
-        if apart and len(picked) < timing.evidence_count:
-            picked.append(reading)
-    return tuple(Evidence(time=reading.time, score=reading.grade) for reading in picked)
+    first = [max(candidates, key=relevance)] if candidates else []
+    ranked = sorted(candidates, key=lambda one: (one.grade, one.certainty), reverse=True)
+    return _spaced(first + ranked, timing.evidence_count, (), timing)
 
 
 def _why_no_score(frames: int, discarded: dict[str, int], timing: Timing) -> str:
@@ -86,11 +107,19 @@ def _why_no_score(frames: int, discarded: dict[str, int], timing: Timing) -> str
 def summarise(timeline: Array, kept: Collection[float], manifest: Manifest) -> Summary:
     """Return the result of a timeline, of which the frames at the `kept` times have a picture."""
     frames, reasons, scores = len(timeline), timeline["reason"], timeline["score"]
-    counts = Counter(reasons[reasons != b""].tolist())
+    refused = reasons[reasons != b""]
+    # Counted by runs, because an hour has too many frames to count one by one.
+    starts = np.flatnonzero(np.concatenate([[True], refused[1:] != refused[:-1]])[: len(refused)])
+    counts: Counter[bytes] = Counter()
+    for reason, length in zip(refused[starts], np.diff(starts, append=len(refused)), strict=True):
+        counts[reason] += int(length)
     discarded = {reason.decode(): count for reason, count in counts.most_common()}
     scored = scores != NO_GRADE
     at_grade = np.bincount(scores[scored], durations(timeline)[scored], len(manifest.scale.grades))
-    candidates = timeline[scored & np.isin(timeline["time"], list(kept))]
+    rows = timeline[indices_of(timeline, kept)]
+    candidates = [reading_of(row) for row in rows[rows["score"] != NO_GRADE]]
+    evidence = _pick_evidence(candidates, manifest.timing)
+    doubtful = sorted(candidates, key=lambda one: one.certainty)
     return Summary(
         score=int(scores.max()) if scored.any() else None,
         severity=round(float(timeline["smoothed"][scored].max()), 3) if scored.any() else None,
@@ -98,7 +127,8 @@ def summarise(timeline: Array, kept: Collection[float], manifest: Manifest) -> S
         assessable=round(1 - counts.total() / frames, 4) if frames else 0.0,
         seconds=round(float(timeline["time"][-1]), 2) if frames else 0.0,
         seconds_at_grade=tuple(at_grade.round(2).tolist()),
-        evidence=_pick_evidence([reading_of(row) for row in candidates], manifest.timing),
+        evidence=evidence,
+        unsure=_spaced(doubtful, UNSURE_COUNT, evidence, manifest.timing),
         discarded=discarded,
         reason=None if scored.any() else _why_no_score(frames, discarded, manifest.timing),
     )

@@ -19,8 +19,54 @@ MIGRATIONS = (
         engine TEXT NOT NULL,
         site TEXT,
         manifest TEXT NOT NULL,  -- as it applied at the site
-        summary TEXT  -- once it has ended
+        summary TEXT,  -- the model's own, once it has ended
+        patient_number TEXT NOT NULL DEFAULT '',
+        patient_name TEXT NOT NULL DEFAULT '',
+        patient_born TEXT NOT NULL DEFAULT '',
+        search TEXT NOT NULL DEFAULT '',
+        review TEXT NOT NULL DEFAULT 'open',  -- open, signed, amending or discarded
+        reviewed TEXT,  -- when that last changed
+        sent INTEGER NOT NULL DEFAULT 0  -- as signed, it is also kept somewhere else
     );
+    CREATE INDEX procedures_to_do ON procedures (review IN ('open', 'amending'), id);
+    CREATE INDEX procedures_by_patient ON procedures (patient_number);
+    CREATE INDEX procedures_searched ON procedures (search);
+    CREATE INDEX procedures_unfinished ON procedures (id) WHERE summary IS NULL;
+    CREATE TABLE next_patient (number TEXT, name TEXT, born TEXT, search TEXT, entered REAL);
+    CREATE TABLE edits (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        procedure INTEGER NOT NULL REFERENCES procedures ON DELETE CASCADE,
+        kind TEXT NOT NULL,
+        start REAL,
+        until REAL,
+        value,
+        undone INTEGER NOT NULL DEFAULT 0,
+        signed INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX edits_by_procedure ON edits (procedure);
+    CREATE TABLE signatures (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        procedure INTEGER NOT NULL REFERENCES procedures ON DELETE CASCADE,
+        signed TEXT NOT NULL,
+        clinician TEXT NOT NULL,
+        grade INTEGER,  -- NULL is "not assessable"
+        reason TEXT NOT NULL,  -- for an amendment
+        result TEXT NOT NULL  -- everything that was signed
+    );
+    CREATE INDEX signatures_by_procedure ON signatures (procedure);
+    CREATE TRIGGER signatures_stand BEFORE UPDATE ON signatures
+        BEGIN SELECT RAISE(ABORT, 'a signature never changes'); END;
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        at TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        action TEXT NOT NULL,
+        procedure INTEGER
+    );
+    CREATE TRIGGER audit_stands BEFORE UPDATE ON audit
+        BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;
+    CREATE TRIGGER audit_stays BEFORE DELETE ON audit
+        BEGIN SELECT RAISE(ABORT, 'the audit is append-only'); END;
     CREATE TABLE timeline (
         procedure INTEGER NOT NULL REFERENCES procedures ON DELETE CASCADE,
         readings BLOB NOT NULL
@@ -66,10 +112,11 @@ def connect(data: Path) -> sqlite3.Connection:
     with explained(data):
         if not path.exists():
             path.touch(0o600)
-        connection = sqlite3.connect(path, timeout=10, check_same_thread=False)
+        connection = sqlite3.connect(path, 10, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
         _migrate(connection, data)
     return connection

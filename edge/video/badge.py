@@ -10,6 +10,7 @@ from edge.scoring.frame import Area
 from edge.settings import Corner
 
 GREY, SLATE, FAULT, RECORDING = "#B4B4B4", "#263238", "#B0106E", "#FF3030"
+AMBER, UNTOLD = "#8A4B00", "#FFFFFF"
 ACKNOWLEDGE_S = 1.0
 DASH_AT_LEAST_S = 0.3  # so that a view on the edge of usable does not flicker
 INSET_REMEMBERED_S = 5.0
@@ -52,15 +53,19 @@ class Badge:
             return Look("fault", "!", status.hint, FAULT)
         if status.state == "starting":
             return Look("idle", "WAIT", status.hint or "starting", SLATE)
+        if status.state == "idle" and status.in_body:
+            return Look("idle", "OFF", "not recording", AMBER)
         if status.state == "idle":
-            caption = status.hint if status.hint in ("no picture", "no signal") else "not recording"
-            return Look("idle", "READY", "button fault" if status.button_fault else caption, SLATE)
+            notes = status.button_fault and "button fault", status.disk_low and "disk nearly full"
+            note = status.hint if status.hint in ("no picture", "no signal") else "press to start"
+            return Look("idle", "READY", notes[0] or notes[1] or note, SLATE)
         has_grade = status.score is not None and now - status.frame_time <= STALE_AFTER_S
         if self._had_grade and not has_grade:
             self._no_grade_until = now + DASH_AT_LEAST_S
         self._had_grade = has_grade
         if has_grade and now >= self._no_grade_until:
-            return Look("recording", str(status.score), "recording", status.colour)
+            told = ("OK", UNTOLD) if status.blinded else (str(status.score), status.colour)
+            return Look("recording", told[0], "recording", told[1])
         return Look("recording", "-", status.hint or "assessing", GREY)
 
 

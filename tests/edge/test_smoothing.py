@@ -5,35 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.scoring.evidence import BestOfSlot
-from edge.scoring.gate import grade_of
-from edge.scoring.smoothing import Smoother
-from edge.scoring.stream import NO_GRADE, Reading
+from edge.scoring.stream import NO_GRADE
 from edge.scoring.timeline import pack, summarise, unpack
+from tests.cases import readings_of
 
 # Stretches of seconds at a severity, where None is a bad view.
 stretches = st.lists(st.tuples(st.floats(0.1, 5), st.none() | st.floats(0, 3)), max_size=8)
 
 
 def play(script, manifest, fps=30):
-    smoother, slot, readings, kept = Smoother(manifest.timing), BestOfSlot(), [], []
-    ends = np.cumsum([0, *(seconds for seconds, _ in script)])
-    for time in np.arange(0, ends[-1] - 1e-6, 1 / fps).tolist():
-        severity = script[np.searchsorted(ends, time, "right") - 1][1]
-        if severity is None:
-            smoother.skip(time)
-            reading = Reading(time, "blur")
-        else:
-            smoothed = smoother.add(time, severity)
-            reading = Reading(time, "", severity, 1 - abs(severity - round(severity)))
-            reading = reading._replace(grade=grade_of(severity, manifest))
-            if smoothed is not None:
-                reading = reading._replace(smoothed=smoothed, score=grade_of(smoothed, manifest))
-        kept.append(slot.release(time))
-        if slot.wants(reading):
-            slot.hold(reading, None)
-        readings.append(reading)
-    times = [best[0].time for best in (*kept, slot.release()) if best]
+    readings, kept = readings_of(script, manifest, fps)
+    times = [reading.time for reading in kept]
     return summarise(unpack(pack(readings)), times, manifest), readings
 
 

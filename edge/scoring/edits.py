@@ -1,0 +1,90 @@
+"""Lay a clinician's corrections over a timeline, which itself never changes."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from math import inf, isnan
+
+import numpy as np
+
+from edge.scoring.evidence import SLOT_S
+from edge.scoring.gate import grade_of
+from edge.scoring.smoothing import Smoother
+from edge.scoring.stream import NO_GRADE
+from engines.manifest import Manifest, Timing
+from engines.runner import Array
+
+EXCLUDED = b"excluded"
+REGRADE_REACH_S = 10.0  # one picture says little about the bowel further away
+
+Span = tuple[float, float]
+
+
+def rows_of(timeline: Array, span: Span) -> slice:
+    times = timeline["time"]
+    return slice(bisect_left(times, span[0]), bisect_right(times, span[1]))
+
+
+def stretch(timeline: Array, time: float, timing: Timing, reach_s: float = inf) -> Span:
+    """Return the span around a frame in which the score stayed the same, with what led up to it."""
+    near = timeline[rows_of(timeline, (time - reach_s, time + reach_s))]
+    scored = near[near["score"] != NO_GRADE]
+    at = bisect_left(scored["time"], time)
+    if at == len(scored) or scored["time"][at] != time:
+        return time, time
+    changed = (np.diff(scored["score"]) != 0) | (np.diff(scored["time"]) > timing.window_s / 2)
+    starts = np.concatenate([[0], np.flatnonzero(changed) + 1, [len(scored)]])
+    run = np.searchsorted(starts, at, "right")
+    first, last = scored["time"][[starts[run - 1], starts[run] - 1]].tolist()
+    return max(first - timing.window_s, 0.0), last
+
+
+def _smooth_again(timeline: Array, span: Span, manifest: Manifest) -> None:
+    """Only as far as the mean remembers, so that a tap on an hour's footage answers at once."""
+    memory_s = 2 * (manifest.timing.window_s + manifest.timing.flash_s)
+    rows = timeline[rows_of(timeline, (span[0] - memory_s, span[1] + memory_s))]
+    smoother, smoothed = Smoother(manifest.timing), []
+    for time, severity in zip(rows["time"].tolist(), rows["severity"].tolist(), strict=True):
+        if isnan(severity):
+            smoother.skip(time)
+        smoothed.append(None if isnan(severity) else smoother.add(time, severity))
+    first = rows_of(rows, span).start
+    rows["smoothed"][first:] = [np.nan if one is None else one for one in smoothed[first:]]
+    rows["score"][first:] = [
+        NO_GRADE if one is None else grade_of(one, manifest) for one in smoothed[first:]
+    ]
+
+
+def edited(
+    timeline: Array,
+    excluded: Sequence[Span],
+    regraded: Mapping[float, int | None],
+    manifest: Manifest,
+) -> Array:
+    """Return the timeline with spans left out, and frames regraded or, with None, unusable."""
+    if not excluded and not regraded:
+        return timeline
+    result, changed = timeline.view(np.uint8).copy().view(timeline.dtype), []
+    graded = {time: grade for time, grade in regraded.items() if grade is not None}
+    for time, grade in graded.items():
+        [own] = timeline[rows_of(timeline, (time, time))]
+        if grade < (seen := max(own["grade"], own["score"])):
+            span = stretch(timeline, time, manifest.timing, REGRADE_REACH_S)
+            rows = result[rows_of(result, span)]
+            # Frames that looked worse than the one that was judged keep their grade.
+            lowered = (rows["grade"] > grade) & (rows["grade"] <= seen)
+            rows["severity"][lowered] = rows["grade"][lowered] = grade
+            changed.append(span)
+    unusable = [(time - SLOT_S / 2, time + SLOT_S / 2) for time in regraded if time not in graded]
+    for span in (*excluded, *unusable):
+        rows = result[rows_of(result, span)]
+        rows["reason"], rows["severity"], rows["smoothed"] = EXCLUDED, np.nan, np.nan
+        rows["grade"] = rows["score"] = NO_GRADE
+        changed.append((span[1], span[1]))
+    for span in changed:
+        _smooth_again(result, span, manifest)
+    for time, grade in graded.items():  # what the clinician saw counts, however brief
+        if not any(start <= time <= end for start, end in excluded):
+            row = result[rows_of(result, (time, time))]
+            row["grade"] = row["score"] = row["smoothed"] = row["severity"] = grade
+            row["reason"], row["certainty"] = b"", 1
+    return result

@@ -1,0 +1,93 @@
+"""A procedure's result as the clinician has corrected it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.programs.colitis import SEGMENTS, modified_mayo
+from edge.scoring.edits import edited, rows_of
+from edge.scoring.stream import NO_GRADE
+from edge.scoring.timeline import Summary, indices_of, summarise
+from edge.store.findings import Findings
+from edge.store.procedures import Picture, Procedure
+from engines.runner import Array
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A picture that is put before the clinician."""
+
+    picture: Picture
+    role: str
+    model_grade: int | None
+    grade: int | None  # with the corrections; None if it no longer counts
+    segment: str | None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    findings: Findings
+    timeline: Array
+    summary: Summary
+    exhibits: list[Exhibit]
+    segment_of: Array  # for each frame, its place in SEGMENTS, or -1
+    segments: dict[str, int | None]
+    mmes: float | None
+
+    def record(self) -> dict[str, object]:
+        """Return what a signature vouches for."""
+        return {
+            "summary": self.summary.model_dump(),
+            "segments": self.segments,
+            "mmes": self.mmes,
+            "uceis": self.findings.uceis,
+            "entered": self.findings.entered,
+            "excluded": self.findings.excluded,
+            "regraded": sorted(self.findings.regraded.items()),
+            "journal": sorted(self.findings.journal),
+        }
+
+
+def _grade(value: int) -> int | None:
+    return None if value == NO_GRADE else int(value)
+
+
+def assess(
+    procedure: Procedure, original: Array, pictures: list[Picture], findings: Findings
+) -> Assessment:
+    timeline = edited(original, findings.excluded, findings.regraded, procedure.manifest)
+    kept = {one.time for one in pictures if one.kind == "candidate"} | set(findings.regraded)
+    summary = procedure.summary
+    if timeline is not original:
+        summary = summarise(timeline, kept, procedure.manifest)
+
+    segment_of = np.full(len(timeline), -1, np.int8)
+    for span, segment in findings.segments:
+        segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
+    scores = np.ascontiguousarray(timeline["score"])
+    segments = {
+        segment: _grade(scores[segment_of == place].max(initial=NO_GRADE))
+        for place, segment in enumerate(SEGMENTS)
+    }
+
+    # The model's own picks keep their places, so that nothing moves away from under a finger.
+    roles = {one.time: "evidence" for one in procedure.summary.evidence}
+    roles |= {one.time: "unsure" for one in procedure.summary.unsure}
+    roles |= {one.time: one.kind for one in pictures if one.kind != "candidate"}
+    for time in (*(one.time for one in summary.evidence), *findings.regraded, *findings.journal):
+        roles.setdefault(time, "evidence")
+    roles |= {one.time: "sets the score" for one in summary.evidence[:1]}
+    by_time = {one.time: one for one in pictures if one.time in roles}
+    exhibits = [
+        Exhibit(
+            by_time[at := float(timeline["time"][row])],
+            roles[at],
+            _grade(original["grade"][row]),
+            _grade(timeline["grade"][row]),
+            SEGMENTS[segment_of[row]] if segment_of[row] >= 0 else None,
+        )
+        for row in indices_of(timeline, by_time)
+    ]
+    exhibits.sort(key=lambda exhibit: list(roles).index(exhibit.picture.time))
+    mmes = modified_mayo(segments, findings.entered.get("extent"))
+    return Assessment(findings, timeline, summary, exhibits, segment_of, segments, mmes)

@@ -1,0 +1,196 @@
+"""Review a procedure: correct it, sign it and amend it. Each change is audited with it."""
+
+import json
+import sqlite3
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, astuple
+from datetime import datetime
+
+from edge.scoring.timeline import indices_of
+from edge.store.assessment import Assessment, assess
+from edge.store.findings import Edit, Findings
+from edge.store.procedures import Patient, Procedure, ReviewState, Store, timestamp
+from engines.bundle import digest
+from engines.errors import ReviewError
+from engines.runner import Array
+
+MAX_EDITS = 500
+JOIN_WITHIN_S = 60
+CLOSED = {
+    "signed": "This case is signed. Amend it to change it.",
+    "discarded": "This case is discarded. Bring it back first.",
+}
+
+
+def searchable(text: str) -> str:
+    """Fold case and accents, so that JOSE finds José."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def _patient_values(patient: Patient) -> tuple[str, ...]:
+    return *astuple(patient), searchable(" ".join(astuple(patient)))
+
+
+def expect_patient(store: Store, patient: Patient) -> None:
+    with store.transaction():
+        store.rows("DELETE FROM next_patient")
+        values = *_patient_values(patient), time.time()
+        store.rows("INSERT INTO next_patient VALUES (?, ?, ?, ?, ?)", *values)
+
+
+class Case:
+    def __init__(self, store: Store, procedure: int, actor: str) -> None:
+        self._store, self.id, self._actor = store, procedure, actor
+        self.procedure = store.get(procedure)
+
+    @contextmanager
+    def _changing(self, action: str, *states: ReviewState, live: bool = False) -> Iterator[None]:
+        with self._store.transaction():
+            self.procedure = self._store.get(self.id)
+            if self.procedure.review not in (states or ("open", "amending")):
+                raise ReviewError(CLOSED.get(self.procedure.review, "That cannot be done now."))
+            if self.procedure.state == "recording" and not live:
+                raise ReviewError("This case is still being recorded. Stop it first.")
+            yield
+            self._store.audit(self._actor, action, self.id)
+
+    def _become(self, state: ReviewState) -> None:
+        query = "UPDATE procedures SET review = ?, reviewed = ?, sent = 0 WHERE id = ?"
+        self._store.rows(query, state, timestamp(), self.id)
+
+    def _edits(self) -> list[sqlite3.Row]:
+        query = "SELECT * FROM edits WHERE procedure = ? AND NOT undone ORDER BY id"
+        return self._store.rows(query, self.id)
+
+    def findings(self) -> Findings:
+        return Findings.of(Edit(*(row[name] for name in Edit._fields)) for row in self._edits())
+
+    def assess(self, timeline: Array | None = None) -> Assessment:
+        timeline = self._store.timeline(self.id) if timeline is None else timeline
+        return assess(self.procedure, timeline, self._store.pictures(self.id), self.findings())
+
+    def signatures(self) -> list[sqlite3.Row]:
+        return self._store.rows("SELECT * FROM signatures WHERE procedure = ? ORDER BY id", self.id)
+
+    def undoable(self) -> sqlite3.Row | None:
+        """A blinded grade stands, because the model's was shown as soon as it was given."""
+        rows = (
+            row for row in reversed(self._edits()) if not row["signed"] and row["kind"] != "own"
+        )
+        return next(rows, None)
+
+    def version(self) -> str:
+        """Changes with anything that a signature would cover."""
+        state = [row["id"] for row in self._edits()], astuple(self.procedure.patient)
+        return digest(repr((state, self.procedure.summary.frames)).encode())[:16]
+
+    def edit(self, edit: Edit, timeline: Array | None = None) -> None:
+        with self._changing(f"changed: {edit.kind}", live=edit.kind == "segment"):
+            valid = edit.is_valid(len(self.procedure.manifest.scale.grades))
+            if valid and edit.kind in ("grade", "journal"):
+                shown = {one.time for one in self._store.pictures(self.id)} & {edit.start}
+                timeline = self._store.timeline(self.id) if timeline is None else timeline
+                valid = len(indices_of(timeline, shown)) == 1  # type: ignore[arg-type]
+            if not valid or (edit.kind == "own" and "own" in self.findings().entered):
+                raise ReviewError("That is not a change that this case can take.")
+            if len(self._edits()) >= MAX_EDITS:
+                raise ReviewError(f"A case takes at most {MAX_EDITS} changes. Undo some.")
+            query = (
+                "INSERT INTO edits (procedure, kind, value, start, until) VALUES (?, ?, ?, ?, ?)"
+            )
+            self._store.rows(query, self.id, *edit)
+
+    def undo(self) -> None:
+        with self._changing("undid a change", live=True):
+            if last := self.undoable():
+                self._store.rows("UPDATE edits SET undone = 1 WHERE id = ?", last["id"])
+
+    def set_patient(self, patient: Patient) -> None:
+        known = self.procedure.patient.number not in ("", patient.number)
+        with self._changing("moved to another patient" if known else "changed: patient", live=True):
+            self._store.rows(
+                "UPDATE procedures SET patient_number = ?, patient_name = ?, patient_born = ?,"
+                " search = ? WHERE id = ?",
+                *_patient_values(patient),
+                self.id,
+            )
+
+    def sign(self, grade: int | None, version: str, reason: str = "") -> None:
+        """Sign the case as it was at `version`, then delete the pictures that nobody was shown."""
+        with self._changing("signed" if self.procedure.review == "open" else "signed an amendment"):
+            if version != self.version():
+                raise ReviewError("The case changed on another screen. Look at it again.")
+            if grade not in (None, *range(len(self.procedure.manifest.scale.grades))):
+                raise ReviewError("That is not a grade.")
+            if self.procedure.review == "amending" and not reason:
+                raise ReviewError("An amendment needs a reason.")
+            assessment = self.assess()
+            result = json.dumps({**assessment.record(), "patient": asdict(self.procedure.patient)})
+            values = self.id, timestamp(), self._actor, grade, reason, result
+            self._store.rows("INSERT INTO signatures VALUES (NULL, ?, ?, ?, ?, ?, ?)", *values)
+            self._store.rows("UPDATE edits SET signed = 1 WHERE procedure = ?", self.id)
+            shown = {exhibit.picture.time for exhibit in assessment.exhibits}
+            # An amendment prunes nothing: what an earlier signature showed must stay.
+            spare = [one for one in self._store.pictures(self.id) if one.time not in shown]
+            spare = spare if self.procedure.review == "open" else []
+            for picture in spare:
+                query = "DELETE FROM pictures WHERE procedure = ? AND time = ?"
+                self._store.rows(query, self.id, picture.time)
+            self._become("signed")
+        for picture in spare:
+            (self._store.data / picture.file).unlink(missing_ok=True)
+
+    def amend(self) -> None:
+        with self._changing("opened an amendment", "signed"):
+            self._become("amending")
+
+    def discard(self) -> None:
+        with self._changing("discarded", "open"):
+            self._become("discarded")
+
+    def bring_back(self) -> None:
+        with self._changing("brought back", "discarded"):
+            self._become("open")
+
+    def first_part(self) -> Procedure | None:
+        """Return the procedure just before this one, if the two may be parts of one."""
+        query = "SELECT id FROM procedures WHERE id < ? ORDER BY id DESC LIMIT 1"
+        first = next((self._store.get(row["id"]) for row in self._store.rows(query, self.id)), None)
+        second = self.procedure
+        if first is None or {first.review, second.review} != {"open"}:
+            return None
+        pause_s = _seconds_between(first, second) - first.summary.seconds
+        one_patient = len({first.patient, second.patient} - {Patient()}) < 2
+        alike = first.manifest == second.manifest and "recording" not in (first.state, second.state)
+        return first if one_patient and alike and -2 <= pause_s <= JOIN_WITHIN_S + 2 else None
+
+    def join(self) -> int:
+        """Append this procedure to its first part, and return that one's id."""
+        store = self._store
+        with self._changing("joined to the case before", "open"):
+            first = self.first_part()
+            if first is None:
+                raise ReviewError("These two cannot be joined.")
+            shift = max(_seconds_between(first, self.procedure), first.summary.seconds + 2)
+            timeline = store.timeline(self.id).copy()
+            timeline["time"] += shift
+            store.add_readings(first.id, timeline.tobytes())
+            for table, times in (("pictures", ["time"]), ("edits", ["start", "until"])):
+                moved = ", ".join(f"{column} = {column} + ?1" for column in times)
+                query = f"UPDATE {table} SET procedure = ?2, {moved} WHERE procedure = ?3"
+                store.rows(query, shift, first.id, self.id)
+            if first.patient == Patient():
+                Case(store, first.id, self._actor).set_patient(self.procedure.patient)
+            store.rows("DELETE FROM procedures WHERE id = ?", self.id)
+            store.rows("UPDATE procedures SET summary = NULL WHERE id = ?", first.id)
+            store.end(first.id, self.procedure.state)
+        return first.id
+
+
+def _seconds_between(first: Procedure, second: Procedure) -> float:
+    earlier, later = (datetime.fromisoformat(one.started) for one in (first, second))
+    return (later - earlier).total_seconds()

@@ -1,0 +1,1 @@
+"""The touchscreen: a Flask app with Jinja pages and little JavaScript."""

@@ -1,0 +1,122 @@
+"""The box's secrets: the engineer's PIN, paired tablets and its certificate. None has a default."""
+
+import hmac
+import json
+import secrets
+import threading
+import time
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from engines.bundle import digest
+from engines.disk import write_whole
+from engines.errors import SettingsError
+
+PIN_DIGITS = (6, 12)
+CODE_LASTS_S = 600
+TRIES, LOCKED_S = 5, 60
+
+
+class Attempts:
+    """Stops guessing: after a few failures there is one try a minute, whoever asks."""
+
+    def __init__(self) -> None:
+        self._lock, self._failures, self._last_at = threading.Lock(), 0, 0.0
+
+    def allow(self) -> bool:
+        with self._lock:
+            if self._failures >= TRIES and time.monotonic() - self._last_at < LOCKED_S:
+                return False
+            self._failures, self._last_at = self._failures + 1, time.monotonic()
+            return True
+
+    def succeeded(self) -> None:
+        self._failures = 0
+
+
+class Access:
+    def __init__(self, data: Path) -> None:
+        self._folder = data / "access"
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)
+        self.certificate = self._folder / "tls.pem"
+        self._pairing = threading.Lock()
+
+    def _get(self, name: str) -> Any:
+        path = self._folder / name
+        return json.loads(path.read_bytes()) if path.exists() else None
+
+    def _put(self, name: str, value: object) -> None:
+        write_whole(self._folder / name, json.dumps(value).encode())
+
+    def session_key(self) -> str:
+        if not self._get("session"):
+            self._put("session", secrets.token_hex())
+        return self._get("session")
+
+    @property
+    def has_pin(self) -> bool:
+        return bool(self._get("pin"))
+
+    def set_pin(self, pin: str) -> None:
+        if not (pin.isascii() and pin.isdigit() and PIN_DIGITS[0] <= len(pin) <= PIN_DIGITS[1]):
+            raise SettingsError("a PIN has {} to {} digits. Choose another.".format(*PIN_DIGITS))
+        self._put("pin", generate_password_hash(pin))
+
+    def is_pin(self, pin: str) -> bool:
+        return self.has_pin and check_password_hash(self._get("pin"), pin)
+
+    def _is_pairing(self) -> bool:
+        code = self._get("code")
+        return bool(code) and 0 <= time.time() - code["made"] < CODE_LASTS_S
+
+    @property
+    def admits_tablets(self) -> bool:
+        return self.certificate.exists() and bool(self._get("tablets") or self._is_pairing())
+
+    def start_pairing(self) -> tuple[str, str]:
+        """Return a code that pairs one tablet, and the fingerprint that its browser will show."""
+        if not self.certificate.exists():
+            write_whole(self.certificate, _self_signed())
+        code = f"{secrets.randbelow(10**8):08}"
+        self._put("code", {"digest": digest(code.encode()), "made": time.time()})
+        certificate = x509.load_pem_x509_certificate(self.certificate.read_bytes())
+        return code, certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+
+    def pair(self, code: str) -> str | None:
+        """Trade the code, once, for a tablet's token."""
+        with self._pairing:
+            given = digest(code.replace(" ", "").encode())
+            if not (self._is_pairing() and hmac.compare_digest(given, self._get("code")["digest"])):
+                return None
+            token = secrets.token_hex()
+            self._put("tablets", [*(self._get("tablets") or ()), digest(token.encode())])
+            self._put("code", None)
+            return token
+
+    def is_paired(self, token: str) -> bool:
+        return digest(token.encode()) in (self._get("tablets") or ())
+
+    def forget_tablets(self) -> None:
+        self._put("tablets", None)
+        self._put("code", None)
+
+
+def _self_signed() -> bytes:
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "endoscore")])
+    # Fixed dates, because the box's clock may be wrong. The fingerprint is what is trusted.
+    dates = [datetime(year, 1, 1, tzinfo=timezone.utc) for year in (2020, 2100)]
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), *dates
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    return builder.sign(key, hashes.SHA256()).public_bytes(pem) + private

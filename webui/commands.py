@@ -1,0 +1,61 @@
+"""`endoscore web` and `pair`."""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import closing, suppress
+from typing import Annotated
+
+import typer
+
+from edge.commands.box import Port, service_settings
+from engines.console import DataFolder, say
+
+app = typer.Typer()
+
+
+@app.command()
+def web(data: DataFolder, port: Port = None) -> None:
+    """Serve the touchscreen's pages. `run` and `demo` do this by themselves."""
+    from webui.server import serve
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        serve(data, service_settings(data).with_options(web={"port": port}).web)
+
+
+@app.command()
+def pair(
+    data: DataFolder,
+    tablet: Annotated[bool, typer.Option(help="Make a code that pairs one tablet.")] = True,
+    forget: Annotated[bool, typer.Option("--forget", help="Unpair every tablet.")] = False,
+) -> None:
+    """Set the engineer's PIN, and pair a tablet."""
+    from edge.settings import read_settings
+    from edge.store.procedures import Store
+    from webui.access import CODE_LASTS_S, Access
+
+    os.umask(0o077)
+    data.mkdir(parents=True, exist_ok=True)
+    access, port = Access(data), read_settings(data).web.tablet_port
+    with closing(Store(data)) as store:
+        if forget:
+            access.forget_tablets()
+            store.audit("engineer", "unpaired every tablet")
+            say("No tablet is paired now.")
+            return
+        if sys.stdin.isatty():
+            question = "The engineer's PIN" + " (or nothing, to keep it)" * access.has_pin
+            pin = typer.prompt(question, "", True, True, show_default=False, err=True)
+        else:
+            pin = sys.stdin.readline().strip()
+        if pin or not access.has_pin:
+            access.set_pin(pin)
+            store.audit("engineer", "set the PIN")
+            say("The PIN is set.")
+    if tablet:
+        code, fingerprint = access.start_pairing()
+        print(f"On the tablet, open https://{socket.gethostname()}.local:{port}/ or its address.")
+        print(f"Accept its certificate only if the SHA-256 fingerprint is\n  {fingerprint}")
+        print(f"Then enter this code within {CODE_LASTS_S // 60} minutes: {code}")

@@ -1,0 +1,93 @@
+"""What every page can reach."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flask import current_app, g, request, session
+
+from edge.live import locks
+from edge.live.shared import Shared
+from edge.live.status import Signal, Status
+from edge.settings import Settings, read_settings
+from edge.store.cases import Case
+from edge.store.procedures import Store
+from engines.errors import ReviewError
+from webui.access import Access, Attempts
+
+LIST_LASTS_S = 12 * 3600
+MAX_TEXT = 120
+
+
+@dataclass
+class Site:
+    data: Path
+    access: Access
+    pin_attempts: Attempts = field(default_factory=Attempts)
+    code_attempts: Attempts = field(default_factory=Attempts)
+
+
+def site() -> Site:
+    return current_app.extensions["endoscore"]
+
+
+def store() -> Store:
+    if "store" not in g:
+        g.store = Store(site().data)
+    return g.store
+
+
+def settings() -> Settings:
+    if "settings" not in g:
+        g.settings = read_settings(site().data)
+    return g.settings
+
+
+def shared() -> Shared | None:
+    return Shared.open(site().data) if locks.is_running(site().data) else None
+
+
+def box_state() -> tuple[Status, Signal] | None:
+    """Return what the running box says, if there is one."""
+    memory = shared()
+    return (memory.status, memory.signal) if memory else None
+
+
+def is_recent(since: float, seconds: float) -> bool:
+    return 0 <= time.time() - since < seconds
+
+
+def clinician() -> str:
+    name, since = session.get("clinician", ("", 0))
+    return name if is_recent(since, LIST_LASTS_S) else ""
+
+
+def actor() -> str:
+    return clinician() or ("tablet" if request.is_secure else "touchscreen")
+
+
+def case(procedure: int) -> Case:
+    return Case(store(), procedure, actor())
+
+
+def typed(name: str) -> str:
+    """Return a field of the form, on one line."""
+    text = " ".join(request.values.get(name, "").split())
+    if len(text) > MAX_TEXT:
+        raise ReviewError(f"That is longer than {MAX_TEXT} letters. Shorten it.")
+    return text
+
+
+def number(name: str) -> float | None:
+    """Return a number of the form, or None for an empty field."""
+    try:
+        return float(typed(name).replace(",", ".")) if typed(name) else None
+    except ValueError:
+        raise ReviewError(f"{typed(name)} is not a number.") from None
+
+
+def whole_number(name: str) -> int | None:
+    value = number(name)
+    if value is not None and not value.is_integer():
+        raise ReviewError(f"{typed(name)} is not a whole number.")
+    return None if value is None else int(value)

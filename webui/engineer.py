@@ -1,0 +1,166 @@
+"""The engineer's screens, behind the PIN."""
+
+import json
+import subprocess
+import sys
+import time
+from importlib.metadata import version
+from typing import Any
+
+import cv2
+from flask import Blueprint, abort, flash, redirect, render_template, request, session
+from flask.typing import ResponseReturnValue
+
+from edge.scoring.frame import Area, Frame
+from edge.scoring.layout import find_layout, thumbnail
+from edge.scoring.site import ACTIVE_PROFILE, SiteProfile
+from edge.settings import change_setting
+from engines import jetson
+from engines.disk import write_whole
+from engines.errors import BoxError, ReviewError
+from webui.context import box_state, is_recent, settings, shared, site, store, typed
+
+pages = Blueprint("engineer", __name__, url_prefix="/engineer")
+
+UNLOCKED_S = 600
+NUDGE = 8
+CHOICES: dict[str, tuple[str, dict[str, object]]] = {
+    "display.corner": (
+        "The badge's corner",
+        {
+            at.replace("-", " "): at
+            for at in ("bottom-left", "top-left", "top-right", "bottom-right")
+        },
+    ),
+    "clinic.blinded": ("Hide the grade until the clinician gives one", {"no": False, "yes": True}),
+    "clinic.keep_days": (
+        "Keep cases that are signed and backed up",
+        {"for ever": None, "30 days": 30, "90 days": 90, "a year": 365},
+    ),
+}
+
+
+@pages.before_request
+def require_pin() -> ResponseReturnValue | None:
+    if request.endpoint == "engineer.unlock" or is_recent(session.get("unlocked", 0), UNLOCKED_S):
+        return None
+    return redirect("/engineer/unlock", 303)
+
+
+@pages.route("/unlock", methods=["GET", "POST"])
+def unlock() -> ResponseReturnValue:
+    if request.method == "POST":
+        attempts = site().pin_attempts
+        if attempts.allow() and site().access.is_pin(typed("pin")):
+            attempts.succeeded()
+            session["unlocked"] = time.time()
+            store().audit("engineer", "unlocked")
+            return redirect("/engineer", 303)
+        flash("That PIN is wrong. After five tries, wait a minute.")
+    session.pop("unlocked", None)
+    return render_template("unlock.html", has_pin=site().access.has_pin)
+
+
+@pages.get("")
+def home() -> ResponseReturnValue:
+    return render_template("engineer.html", choices=CHOICES, settings=settings(), findings=None)
+
+
+@pages.post("/setting")
+def setting() -> ResponseReturnValue:
+    name, choice = typed("name"), typed("choice")
+    if name not in CHOICES or choice not in CHOICES[name][1]:
+        abort(400)
+    section, key = name.split(".")
+    change_setting(site().data, section, key, CHOICES[name][1][choice])
+    store().audit("engineer", f"set {name} to {choice}")
+    return redirect("/engineer", 303)
+
+
+def _findings() -> list[dict[str, str]]:
+    if store().unfinished():
+        raise ReviewError("The checks would slow the procedure. Run them after it.")
+    command = [sys.executable, "-m", "edge", "doctor", "--json", "--data", str(site().data)]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    except subprocess.TimeoutExpired:
+        raise BoxError("The checks did not finish. Restart the box.") from None
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pages.post("/checks")
+def checks() -> ResponseReturnValue:
+    return render_template(
+        "engineer.html", choices=CHOICES, settings=settings(), findings=_findings()
+    )
+
+
+@pages.post("/support")
+def support() -> ResponseReturnValue:
+    state, capture = box_state(), settings().capture
+    report: dict[str, Any] = {
+        "version": version("endoscore"),
+        "board": jetson.describe(),
+        "settings": settings().model_dump(mode="json"),
+        "checks": _findings(),
+        "scorer": state and state[0]._replace(score=None, colour="")._asdict(),
+        "cases": dict(
+            map(tuple, store().rows("SELECT state, count(*) FROM procedures GROUP BY 1"))
+        ),
+    }
+    text = json.dumps(report, indent=2)
+    for path in ([] if capture.is_live else [capture.source]) + [settings().display.output]:
+        if "." in path:  # a recording is often named after its patient
+            text = text.replace(json.dumps(path)[1:-1], "a file")
+    store().audit("engineer", "exported a support file")
+    attachment = "attachment; filename=endoscore-support.json"
+    return text, {"Content-Type": "application/json", "Content-Disposition": attachment}
+
+
+def _screen() -> Frame:
+    memory = shared()
+    frame = memory.ring.take(pin=False) if memory else None
+    if frame is None:
+        raise BoxError("There is no picture. Check the signal.")
+    return frame.copy()
+
+
+def _profile_for(frame: Frame) -> tuple[SiteProfile, bool]:
+    """Return the active profile and True, or one made from what is found on the screen now."""
+    path = site().data / ACTIVE_PROFILE
+    if path.exists() and (profile := SiteProfile.read(path)).describes(frame):
+        return profile, True
+    picture, (matrix, full_range, _) = find_layout(frame).picture or frame.screen, frame.colour
+    found = {"screen": frame.screen[2:], "picture": picture, "matrix": matrix}
+    return SiteProfile.model_validate({**found, "full_range": full_range}), False
+
+
+@pages.route("/area", methods=["GET", "POST"])
+def area() -> ResponseReturnValue:
+    frame, path = _screen(), site().data / ACTIVE_PROFILE
+    profile, fixed = _profile_for(frame)
+    if request.method == "GET":
+        return render_template("area.html", profile=profile, fixed=fixed)
+    if "automatic" in request.form:
+        path.unlink(missing_ok=True)
+    else:
+        box = profile.picture
+        edges = {"left": box.x, "top": box.y, "right": box.right, "bottom": box.bottom}
+        edge, _, sign = typed("move").partition(" ")
+        if edge not in edges:
+            abort(400)
+        edges[edge] += NUDGE if sign == "+" else -NUDGE
+        left, top, right, bottom = edges.values()
+        moved = Area(left, top, max(right - left, 64), max(bottom - top, 64)).overlap(frame.screen)
+        write_whole(
+            path, profile.model_copy(update={"picture": moved}).model_dump_json(indent=2).encode()
+        )
+    store().audit("engineer", "changed the picture area")
+    return redirect("/engineer/area", 303)
+
+
+@pages.get("/screen.jpg")
+def screen() -> ResponseReturnValue:
+    """So small and soft that the layout shows, and no name can be read."""
+    small = cv2.GaussianBlur(thumbnail(_screen())[0], (0, 0), 1.6)
+    return cv2.imencode(".jpg", small[..., ::-1])[1].tobytes(), {"Content-Type": "image/jpeg"}

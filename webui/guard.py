@@ -1,0 +1,83 @@
+"""Who may ask for what. This runs before every request."""
+
+import hmac
+import secrets
+import socket
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from flask import Blueprint, abort, flash, redirect, render_template, request, session
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from webui.context import site, store, typed
+
+TABLET_COOKIE = "__Host-tablet"
+YEAR_S = 365 * 86400
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
+    "Cache-Control": "no-store",  # names and pictures stay out of a tablet's cache
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+pages = Blueprint("guard", __name__)
+
+
+def _is_ours(host: str | None) -> bool:
+    """Any other name may be a stranger's, pointed at this address."""
+    if not request.is_secure:
+        return host in ("127.0.0.1", "localhost")
+    try:
+        return bool(ip_address(host or ""))
+    except ValueError:
+        name = socket.gethostname().lower()
+        return host in (name, f"{name}.local", "localhost")
+
+
+@pages.app_template_global()
+def form_token() -> str:
+    return session.setdefault("token", secrets.token_hex(16))
+
+
+@pages.before_app_request
+def check() -> ResponseReturnValue | None:
+    if not _is_ours(urlsplit(f"//{request.host}").hostname):
+        abort(403)
+    if request.origin not in (None, f"{request.scheme}://{request.host}"):
+        abort(403)
+    if request.method not in ("GET", "HEAD"):
+        given = request.form.get("token", "").encode()
+        if not hmac.compare_digest(given, form_token().encode()):
+            abort(403)
+    open_to_all = request.endpoint in ("static", "guard.pair")
+    if request.is_secure and not open_to_all:
+        paired = site().access.is_paired(request.cookies.get(TABLET_COOKIE, ""))
+        return None if paired else redirect("/pair")
+    return None
+
+
+@pages.after_app_request
+def add_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response
+
+
+@pages.route("/pair", methods=["GET", "POST"])
+def pair() -> ResponseReturnValue:
+    if not request.is_secure:
+        abort(404)
+    if request.method == "POST":
+        attempts = site().code_attempts
+        if attempts.allow() and (token := site().access.pair(typed("code"))):
+            attempts.succeeded()
+            store().audit("engineer", "paired a tablet")
+            home = redirect("/")
+            home.set_cookie(
+                TABLET_COOKIE, token, YEAR_S, secure=True, httponly=True, samesite="Strict"
+            )
+            return home
+        flash("That code is wrong or has expired. After five tries, wait a minute.")
+    return render_template("pair.html")
