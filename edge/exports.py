@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from edge.files import Scored
 from edge.scoring.stream import NO_GRADE
-from edge.scoring.timeline import reading_of
+from edge.scoring.timeline import readings_in
 from engines.manifest import Scale
 
 FRAME_COLUMNS = ("input", "time", "assessable", "reason", "score", "severity", "grade")
@@ -59,7 +59,7 @@ def result_row(scored: Scored) -> tuple[Any, ...]:
 
 
 def frame_rows(scored: Scored) -> Iterator[tuple[Any, ...]]:
-    for reading in map(reading_of, scored.timeline):
+    for reading in readings_in(scored.timeline):
         score, grade = (None if one == NO_GRADE else one for one in (reading.score, reading.grade))
         severity = None if math.isnan(reading.severity) else round(reading.severity, 3)
         assessable = int(not reading.reason)

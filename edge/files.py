@@ -78,7 +78,7 @@ def score_recording(
     packed = bytearray()
     kept: dict[float, tuple[int, int]] = {}  # where each picture lies in the spool
     # Candidates wait on disk, because an hour has thousands and any may become evidence.
-    with closing(Recording(path, min(cores(), 4))) as recording, TemporaryFile() as spool:
+    with closing(Recording(path)) as recording, TemporaryFile() as spool:
 
         def keep(reading: Reading, shot: Shot) -> None:
             kept[reading.time] = spool.tell(), spool.write(shot.jpeg() if with_pictures else b"")

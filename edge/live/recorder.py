@@ -1,6 +1,7 @@
 """Record one procedure. The disk is written on another thread, so scoring never waits for it."""
 
 import logging
+import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 class Recorder:
     def __init__(self, store: Store, procedure: int, origin: float, manifest: Manifest) -> None:
         self.procedure, self.origin = procedure, origin
-        self._store, self._disk = store, ThreadPoolExecutor(1, "store")
+        self._store, self._disk = store, ThreadPoolExecutor(1, "store", os.nice, (10,))
         self._reader, self._slot = StreamReader(manifest), BestOfSlot[Shot]()
         self._readings: list[Reading] = []
         self._unsaved: deque[bytes] = deque()

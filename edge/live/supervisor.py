@@ -35,13 +35,10 @@ class Child:
             SETTINGS_VARIABLE: settings.model_dump_json(),
         }
         # setpriv has the kernel end the child if this process is killed.
-        self._command = ["setpriv", "--pdeathsig", "KILL", sys.executable, "-m", "edge"]
-        self._command += [
-            *([job] if job == "web" else ["service", job]),
-            "--data",
-            str(data),
-            *options,
-        ]
+        launcher = ["setpriv", "--pdeathsig", "KILL"]
+        words = [job] if job == "web" else ["service", job]
+        self._command = [*launcher, sys.executable, "-m", "edge", *words, "--data", str(data)]
+        self._command += options
         self.start()
 
     def start(self) -> None:

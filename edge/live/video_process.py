@@ -1,9 +1,11 @@
 """The video process: it keeps the picture on the monitor, whatever else fails."""
 
 import logging
+import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +58,8 @@ class VideoProcess:
             overlay.blend_in_software(self.pipeline, self._badge_for)
         shown = self.pipeline.get_by_name("shown").get_static_pad("src")
         shown.add_probe(Gst.PadProbeType.BUFFER, self._on_shown)
+        to_monitor = self.pipeline.get_by_name("to_monitor").get_static_pad("src")
+        to_monitor.add_probe(Gst.PadProbeType.BUFFER, _hurry_this_thread)
         if display.is_file:
             self.pipeline.get_by_name("file").set_property("location", display.output)
             self.pipeline.get_by_name("first_size").get_static_pad("src").connect(
@@ -200,6 +204,13 @@ class VideoProcess:
                 self._tap.source.close()
             self.pipeline.set_state(Gst.State.NULL)
             self._shared.signal = Signal()
+
+
+def _hurry_this_thread(*_: Any) -> Any:
+    """Let the picture's thread go before any other, where the system allows it."""
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_RR | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    return Gst.PadProbeReturn.REMOVE
 
 
 def _keep_first_caps(pad: Any, _: Any) -> None:

@@ -1,8 +1,8 @@
 """A rolling mean over seconds of assessable footage, so that every frame rate agrees."""
 
+from bisect import insort
 from collections import deque
 from math import inf
-from statistics import median_low
 
 from engines.manifest import Timing
 
@@ -14,6 +14,7 @@ class Smoother:
         self._timing = timing
         self._frame_at = self._assessed_at = -inf
         self._recent: deque[tuple[float, float]] = deque()  # time, severity
+        self._ranked: list[float] = []  # those severities, in order
         self._window: deque[tuple[float, float]] = deque()  # seconds, severity
         self._seconds = self._sum = 0.0
 
@@ -27,6 +28,7 @@ class Smoother:
         skipped = self._frame_at > self._assessed_at
         if seconds > MAX_FRAME_S or (skipped and time - self._assessed_at > self._timing.gap_s):
             self._recent.clear()
+            self._ranked.clear()
             self._window.clear()
             self._seconds = self._sum = seconds = 0.0
         self._frame_at = self._assessed_at = time
@@ -37,9 +39,10 @@ class Smoother:
         """A flash would still lift a mean a little, and that could tip it into the next grade."""
         recent = self._recent
         recent.append((time, severity))
+        insort(self._ranked, severity)
         while len(recent) > 3 and time - recent[0][0] > 2 * self._timing.flash_s:
-            recent.popleft()
-        return median_low(value for _, value in recent)
+            self._ranked.remove(recent.popleft()[1])
+        return self._ranked[(len(recent) - 1) // 2]
 
     def _roll(self, seconds: float, severity: float) -> None:
         self._window.append((seconds, severity))

@@ -1,7 +1,7 @@
 """A procedure is its timeline of readings. `summarise` is the one way from there to a result."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
@@ -37,9 +37,10 @@ def unpack(packed: bytes | bytearray) -> Array:
     return np.frombuffer(packed, ROW)
 
 
-def reading_of(row: Array) -> Reading:
-    time, reason, *rest = row.item()
-    return Reading(time, reason.decode(), *rest)
+def readings_in(timeline: Array) -> Iterator[Reading]:
+    for first in range(0, len(timeline), 10_000):  # an hour at once would be 70 MB of objects
+        for time, reason, *rest in timeline[first : first + 10_000].tolist():
+            yield Reading(time, reason.decode(), *rest)
 
 
 class Evidence(Record):
@@ -106,8 +107,8 @@ def _why_no_score(frames: int, discarded: dict[str, int], timing: Timing) -> str
 
 def summarise(timeline: Array, kept: Collection[float], manifest: Manifest) -> Summary:
     """Return the result of a timeline, of which the frames at the `kept` times have a picture."""
-    frames, reasons, scores = len(timeline), timeline["reason"], timeline["score"]
-    refused = reasons[reasons != b""]
+    frames, reasons, scores = len(timeline), timeline["reason"], timeline["score"].copy()
+    refused = reasons[timeline["grade"] == NO_GRADE]
     # Counted by runs, because an hour has too many frames to count one by one.
     starts = np.flatnonzero(np.concatenate([[True], refused[1:] != refused[:-1]])[: len(refused)])
     counts: Counter[bytes] = Counter()
@@ -117,7 +118,7 @@ def summarise(timeline: Array, kept: Collection[float], manifest: Manifest) -> S
     scored = scores != NO_GRADE
     at_grade = np.bincount(scores[scored], durations(timeline)[scored], len(manifest.scale.grades))
     rows = timeline[indices_of(timeline, kept)]
-    candidates = [reading_of(row) for row in rows[rows["score"] != NO_GRADE]]
+    candidates = list(readings_in(rows[rows["score"] != NO_GRADE]))
     evidence = _pick_evidence(candidates, manifest.timing)
     doubtful = sorted(candidates, key=lambda one: one.certainty)
     return Summary(

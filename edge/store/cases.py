@@ -92,9 +92,10 @@ class Case:
         with self._changing(f"changed: {edit.kind}", live=edit.kind == "segment"):
             valid = edit.is_valid(len(self.procedure.manifest.scale.grades))
             if valid and edit.kind in ("grade", "journal"):
-                shown = {one.time for one in self._store.pictures(self.id)} & {edit.start}
+                query = "SELECT time FROM pictures WHERE procedure = ? AND time = ?"
+                shown = {row["time"] for row in self._store.rows(query, self.id, edit.start)}
                 timeline = self._store.timeline(self.id) if timeline is None else timeline
-                valid = len(indices_of(timeline, shown)) == 1  # type: ignore[arg-type]
+                valid = len(indices_of(timeline, shown)) == 1
             if not valid or (edit.kind == "own" and "own" in self.findings().entered):
                 raise ReviewError("That is not a change that this case can take.")
             if len(self._edits()) >= MAX_EDITS:

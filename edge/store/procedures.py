@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from edge.scoring.timeline import Summary, summarise, unpack
 from edge.store.database import connect, explained
@@ -23,8 +23,7 @@ PictureKind = Literal["candidate", "freeze", "photograph"]
 PATIENT_WAITS_S = 3600  # a name entered longer ago may be someone who never came
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     time: float
     kind: PictureKind
     file: str  # within the data folder
@@ -136,8 +135,8 @@ class Store:
         return unpack(b"".join(row["readings"] for row in self.rows(query, procedure)))
 
     def pictures(self, procedure: int) -> list[Picture]:
-        rows = self.rows("SELECT * FROM pictures WHERE procedure = ? ORDER BY time", procedure)
-        return [Picture(row["time"], row["kind"], row["file"]) for row in rows]
+        query = "SELECT time, kind, file FROM pictures WHERE procedure = ? ORDER BY time"
+        return list(map(Picture._make, self.rows(query, procedure)))
 
     def _procedure(self, row: sqlite3.Row) -> Procedure:
         manifest = Manifest.model_validate_json(row["manifest"])

@@ -55,7 +55,7 @@ def _sink(platform: Platform, display: Display) -> str:
 
 
 def _picture_branch(platform: Platform, display: Display) -> str:
-    stages = [f"{SHORT_QUEUE}=2"]
+    stages = [f"{SHORT_QUEUE}=2 name=to_monitor"]
     if display.loop_through:  # the monitor has the picture already, and needs only the badge
         stages += ["videoscale ! video/x-raw,width=640,height=360,pixel-aspect-ratio=1/1"]
     elif display.output in ("monitor", "window"):

@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.video.frame import VideoFrame
 
+from edge.parallel import cores
 from edge.scoring.frame import RGB, Colour, Frame, Matrix
 from engines.errors import InputError
 
@@ -55,7 +56,7 @@ def _cause(path: Path, error: Exception) -> str:
 class Recording:
     """A video file. Once its frames are read, `damage` says what was wrong with it, if anything."""
 
-    def __init__(self, path: Path, threads: int = 2) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
@@ -72,7 +73,9 @@ class Recording:
         if max(stream.width, stream.height) > MAX_SIDE:
             self.close()
             raise InputError(f"{path}: over the limit of {MAX_SIDE} pixels a side. Shrink it.")
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        # Up to HD the network is the heavier job, and more decoders only take its cores.
+        share = 2 if stream.height <= 1200 else 1
+        stream.thread_type, stream.thread_count = "AUTO", min(max(cores() // share, 1), 4)
         self._stream = stream
         self._frame_s = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         self.duration_s = self._declared_duration_s()
