@@ -19,7 +19,8 @@ STORED = 10_000
 # From the click to the new page being in place.
 TIME_A_TAP = """key => new Promise(done => {
     const started = performance.now();
-    new MutationObserver(() => done(performance.now() - started)).observe(document.body, {childList: true});
+    const observer = new MutationObserver(() => done(performance.now() - started));
+    observer.observe(document.body, {childList: true});
     key.click();
 })"""
 

@@ -36,13 +36,13 @@ def _too_little(seconds: float) -> InputError:
     )
 
 
-def _fit_gate(analyses: Sequence[Analysis], manifest: Manifest, every_s: float) -> Gate:
+def _fit_gate(analyses: Sequence[Analysis], manifest: Manifest, sample_s: float) -> Gate:
     gate = manifest.gate
     verdicts = [judge(analysis, manifest) for analysis in analyses]
     floor = gate.min_usable / MOST_SHIFT
     likely = [one for one, seen in enumerate(verdicts) if seen.in_body and seen.usable >= floor]
-    if len(likely) * every_s < MIN_FOOTAGE_S:
-        raise _too_little(len(likely) * every_s)
+    if len(likely) * sample_s < MIN_FOOTAGE_S:
+        raise _too_little(len(likely) * sample_s)
     usable = [verdicts[one].usable for one in likely]
     sharpness = np.median([measure(analyses[one].tiles).sharpness for one in likely])
     limits = gate.min_sharpness / MOST_SHIFT, gate.min_sharpness * MOST_SHIFT
@@ -70,15 +70,15 @@ def _describe(colour: Colour, manifest: Manifest, analyses: Sequence[Analysis]) 
         "colour": f"{colour.matrix}, {'full' if colour.full_range else 'limited'} range",
         "least sharpness": f"{manifest.gate.min_sharpness:.1f}",
         "least usable": f"{manifest.gate.min_usable:.2f}",
-        "temperature": f"{manifest.temperature:.2f}",
+        "temperature": f"{manifest.site_temperature or manifest.temperature:.2f}",
         "assessable": f"{len(severities) / len(verdicts):.0%}",
         "mean severity": f"{np.mean(severities):.2f}" if severities else "none",
     }
 
 
 def calibrate(survey: Survey, bundle: Bundle, graded: Sequence[Example] | None) -> Calibration:
-    if len(survey.samples) * survey.every_s < MIN_FOOTAGE_S or survey.screen is None:
-        raise _too_little(len(survey.samples) * survey.every_s)
+    if len(survey.samples) * survey.sample_s < MIN_FOOTAGE_S or survey.screen is None:
+        raise _too_little(len(survey.samples) * survey.sample_s)
     scorer, manifest = Scorer.on_cpu(bundle), bundle.manifest
 
     def analyse(colour: Colour) -> list[Analysis]:
@@ -99,7 +99,7 @@ def calibrate(survey: Survey, bundle: Bundle, graded: Sequence[Example] | None) 
         full_range=colour.full_range,
         fit=EngineFit(
             engine=bundle.id,
-            gate=_fit_gate(after, manifest, survey.every_s),
+            gate=_fit_gate(after, manifest, survey.sample_s),
             temperature=manifest.temperature
             if graded is None
             else _fit_temperature(scorer, graded),

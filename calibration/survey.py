@@ -9,7 +9,7 @@ import numpy as np
 from edge.programs.colitis import INPUT_SIZE
 from edge.scoring.frame import Area, Colour, Frame, Matrix, rgb_transform
 from edge.scoring.layout import LayoutTracker
-from edge.scoring.lettering import bright_strokes, brightness
+from edge.scoring.lettering import any_strokes, brightness
 from edge.scoring.shrink import measure_tiles, shrink, shrink_plane
 from edge.scoring.stream import FreezeWatch
 from engines.errors import InputError
@@ -24,7 +24,7 @@ MIN_CLIPPED_SHARE = 0.003
 class Survey:
     def __init__(self) -> None:
         self.samples: list[Frame] = []  # the picture alone, shrunk but not yet converted
-        self.every_s = SAMPLE_EVERY_S
+        self._every_s = SAMPLE_EVERY_S
         self.screen: Area | None = None
         self._tracker, self._freeze = LayoutTracker(), FreezeWatch()
         self._areas: list[Area] = []
@@ -33,7 +33,7 @@ class Survey:
         self._sampled_at = -np.inf
 
     def add(self, frame: Frame) -> None:
-        if frame.time - self._sampled_at < self.every_s:
+        if frame.time - self._sampled_at < self._every_s:
             return
         self._sampled_at, self.screen = frame.time, self.screen or frame.screen
         if frame.screen != self.screen:
@@ -44,13 +44,19 @@ class Survey:
         if self._freeze.is_frozen(frame.time, measure_tiles(shrink(frame, area, INPUT_SIZE))):
             return
         small = brightness(frame)
-        self._strokes = self._strokes + bright_strokes(small)
+        self._strokes = self._strokes + any_strokes(small)
         self._blacks.append(float(small[[2, 2, -3, -3], [2, -3, 2, -3]].min()))
         self._areas.append(area)
         planes = tuple(shrink_plane(part, INPUT_SIZE) for part in frame.cut(area))
         self.samples.append(replace(frame, planes=planes, interlaced=False))
         if len(self.samples) > MAX_SAMPLES:
-            self.samples, self.every_s = self.samples[::2], 2 * self.every_s
+            self.samples, self._every_s = self.samples[::2], 2 * self._every_s
+
+    @property
+    def sample_s(self) -> float:
+        """Return how much footage each sample stands for."""
+        times = [sample.time for sample in self.samples]
+        return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
     def picture(self) -> Area:
         """Return where the picture was for most of the time."""
@@ -59,7 +65,7 @@ class Survey:
         return Area(x, y, right - x, bottom - y)
 
     def text_masks(self) -> tuple[Area, ...]:
-        """Return boxes around the bright strokes that stayed put while the picture moved."""
+        """Return boxes around the strokes that stayed put while the picture moved."""
         assert self.screen
         fixed = (self._strokes > TEXT_STAYS * len(self._areas)).astype(np.uint8)
         # Wide, because the next patient's name may be longer.

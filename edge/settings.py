@@ -100,8 +100,9 @@ class Button(Record):
 
 class Kiosk(Record):
     card: Path | None = None
+    # Ubuntu's Chromium is a snap, which cannot start in the kiosk's sandbox.
     browser: tuple[str, ...] = Field(
-        default=("chromium", "--kiosk", "--ozone-platform=wayland"), min_length=1
+        default=("dbus-run-session", "epiphany", "--private-instance"), min_length=1
     )
 
 
@@ -138,7 +139,12 @@ class Settings(Record):
 
     @property
     def kiosk_has_the_output(self) -> bool:
-        return bool(self.kiosk.card and self.kiosk.card.resolve() == self.display.card.resolve())
+        if self.kiosk.card is None:
+            return False
+        card = self.kiosk.card.resolve()
+        # Cards are numbered as they load, so a Jetson's own is also known by its driver.
+        driver = Path("/sys/class/drm", card.name, "device/driver").resolve().name
+        return card == self.display.card.resolve() or driver == "nv_platform"
 
     def with_options(self, **sections: dict[str, Any]) -> "Settings":
         """Return these settings with what was given on the command line laid over them."""

@@ -57,6 +57,7 @@ class Manifest(Record):
     input_size: int = Field(ge=64, le=1024, multiple_of=16)
     views: tuple[View, ...]  # the view head's classes: usable first, and out of the body last
     temperature: PositiveFloat
+    site_temperature: PositiveFloat | None = None  # changes certainty, and never a grade
     cuts: tuple[float, ...]  # the severity at which each grade but the lowest begins
     gate: Gate
     timing: Timing

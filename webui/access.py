@@ -111,9 +111,9 @@ def _self_signed() -> bytes:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "endoscore")])
     # Fixed dates, because the box's clock may be wrong. The fingerprint is what is trusted.
-    dates = [datetime(year, 1, 1, tzinfo=timezone.utc) for year in (2020, 2100)]
+    start, end = (datetime(year, 1, 1, tzinfo=timezone.utc) for year in (2020, 2100))
     builder = x509.CertificateBuilder(
-        name, name, key.public_key(), x509.random_serial_number(), *dates
+        name, name, key.public_key(), x509.random_serial_number(), start, end
     )
     pem = serialization.Encoding.PEM
     private = key.private_bytes(

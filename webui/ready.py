@@ -17,7 +17,7 @@ from edge.store.procedures import Patient
 from edge.store.upkeep import LOW_GB, free_gb
 from edge.video.badge import Badge
 from engines.errors import ReviewError
-from webui.context import actor, box_state, case, site, store, typed
+from webui.context import actor, box_state, case, number, site, store, typed
 
 pages = Blueprint("ready", __name__)
 
@@ -103,20 +103,22 @@ def _birth_date(text: str) -> str:
 
 @pages.route("/patient", methods=["GET", "POST"])
 def patient() -> ResponseReturnValue:
-    # The form names its case, so a name never lands on one that started while it was typed.
     procedure = request.args.get("case", type=int)
     if request.method == "GET":
         if procedure:
             store().audit(actor(), "viewed the patient", procedure)
-        return render_template("patient.html", patient=_patient_of(procedure), procedure=procedure)
+        newest = store().rows("SELECT coalesce(max(id), 0) FROM procedures")[0][0]
+        shown = _patient_of(procedure)
+        return render_template("patient.html", patient=shown, procedure=procedure, newest=newest)
     entered = Patient(
         typed("number").upper(), typed("name"), typed("born") and _birth_date(typed("born"))
     )
     recording = _recording()
-    if procedure is None and recording:
-        if _patient_of(recording) not in (Patient(), entered):
-            raise ReviewError("A case with another patient is being recorded. Stop it first.")
-        procedure = recording  # the button was pressed in the meantime
+    since = store().rows("SELECT id FROM procedures WHERE id > ?", number("newest"))
+    if procedure is None and since:  # the button was pressed while the form was open
+        procedure = since[0]["id"]
+        if len(since) > 1 or _patient_of(procedure) not in (Patient(), entered):
+            raise ReviewError("Another case has started since. Find the right one in History.")
     if procedure:
         case(procedure).set_patient(entered)
     else:

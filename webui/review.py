@@ -99,7 +99,7 @@ def edit(procedure: int) -> ResponseReturnValue:
     return _after_change(procedure)
 
 
-@pages.post("/<any(undo, amend, discard, bring_back):action>")
+@pages.post("/<any(undo, amend, cancel, discard, bring_back):action>")
 def act(procedure: int, action: str) -> ResponseReturnValue:
     getattr(case(procedure), action)()
     return _after_change(procedure)

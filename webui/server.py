@@ -55,7 +55,8 @@ class Listeners:
         server = wsgi.Server((str(self._web.tablet_address), self._web.tablet_port), self._app)
         server.ssl_adapter = BuiltinSSLAdapter(*[str(self._access.certificate)] * 2)
         server.max_request_body_size = server.max_request_header_size = MAX_REQUEST_BYTES
-        server.error_log = lambda *_, **__: None  # browsers drop their first handshake
+        # Browsers drop their first handshake, which is not worth a line in the log.
+        server.error_log = lambda *_, **__: None  # type: ignore[method-assign]
         server.prepare()
         threading.Thread(target=server.serve, daemon=True).start()
         self._tablets = server

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,7 @@ import typer
 
 from edge.commands.files import SUMMARY_COLUMNS, summary_cells
 from engines.console import AsJson, DataFolder, Model, emit, say, show_table
-from engines.errors import BoxError, DeviceError, InputError
+from engines.errors import BoxError, DeviceError, InputError, SettingsError
 
 if TYPE_CHECKING:
     from edge.live.supervisor import Box
@@ -230,8 +230,21 @@ def service_settings(data: Path) -> Settings:
 def video(data: DataFolder, once: bool = False) -> None:
     """Show the picture and the badge."""
     from edge.live.video_process import run_video
+    from edge.settings import Settings
+    from engines.disk import write_whole
 
-    run_video(data, service_settings(data), once)
+    # A mistyped setting must not blank the monitor. The scorer refuses it, which the badge shows.
+    last_good = data / "settings.last-good.json"
+    try:
+        settings = service_settings(data)
+        with suppress(OSError):
+            write_whole(last_good, settings.model_dump_json().encode())
+    except SettingsError as error:
+        if not last_good.exists():
+            raise
+        say(f"{error} The picture goes on with the last good settings.")
+        settings = Settings.model_validate_json(last_good.read_bytes())
+    run_video(data, settings, once)
 
 
 @service.command()

@@ -10,7 +10,7 @@ from edge.scoring.analysis import Analysis
 from edge.scoring.evidence import BestOfSlot
 from edge.scoring.scorer import Shot
 from edge.scoring.stream import FROZEN, Reading, StreamReader
-from edge.scoring.timeline import pack
+from edge.scoring.timeline import pack, readings_in
 from edge.store.procedures import PictureKind, Store
 from engines.errors import StoreError
 from engines.manifest import Manifest
@@ -20,6 +20,11 @@ MAX_WAITING_PICTURES = 16  # a stalled disk must not use up the memory
 NEW_FREEZE_AFTER_S = 0.5  # of movement; less is the codec or the cable
 
 log = logging.getLogger(__name__)
+
+
+def is_inside(reading: Reading) -> bool:
+    """A card that has lost its signal may repeat the last view for ever."""
+    return reading.in_body and reading.reason != FROZEN
 
 
 class Recorder:
@@ -33,13 +38,16 @@ class Recorder:
         self._flushed_at, self._frozen_at = origin, -NEW_FREEZE_AFTER_S
         self._photograph_wanted = False
         self.failure = ""
-        earlier = store.timeline(procedure)  # of the scorer before this one
-        inside = earlier["time"][earlier["in_body"] & (earlier["reason"] != FROZEN.encode())]
-        self._inside_at: float | None = float(inside[-1]) if len(inside) else None
+        earlier = readings_in(store.timeline(procedure))  # of the scorer before this one
+        inside = [reading.time for reading in earlier if is_inside(reading)]
+        self.has_been_inside, self._absent_since = bool(inside), max(inside, default=0.0)
 
-    def absence_s(self, now: float) -> float | None:
-        """Return how long ago the scope last moved inside the body, or None if it never has."""
-        return None if self._inside_at is None else now - self.origin - self._inside_at
+    def absence_s(self, now: float) -> float:
+        """Return how long ago the scope last moved inside the body, or was first waited for."""
+        return now - self.origin - self._absent_since
+
+    def wait_anew(self, now: float) -> None:
+        self._absent_since = now - self.origin
 
     def read(self, shot: Shot, analysis: Analysis | None) -> Reading:
         return self._reader.read(round(shot.frame.time - self.origin, 4), analysis)
@@ -50,8 +58,8 @@ class Recorder:
     def add(self, reading: Reading, shot: Shot) -> None:
         """Take a frame that still lies in the ring, and copy it only if it is to be kept."""
         self._readings.append(reading)
-        if reading.in_body and reading.reason != FROZEN:
-            self._inside_at = reading.time
+        if is_inside(reading):
+            self.has_been_inside, self._absent_since = True, reading.time
         self._save_best(reading.time)
         if self._slot.wants(reading):
             self._slot.hold(reading, shot.copy())
@@ -73,12 +81,20 @@ class Recorder:
     def close(self) -> None:
         """Wait until everything is on disk."""
         self._save_best(None)
-        self._flush()
+        if self._readings:
+            self._flush()
         self._disk.shutdown()
 
-    def finish(self) -> None:
+    def finish(self) -> bool:
+        """End the procedure on disk. If that fails, say so, and it can be called again."""
+
+        def end() -> None:
+            self._save_readings()
+            self._store.end(self.procedure, "finished")
+
         self.close()
-        self._store.end(self.procedure, "finished")
+        self._attempt(end)
+        return not self.failure
 
     def _save_best(self, time: float | None) -> None:
         if best := self._slot.release(time):
@@ -95,17 +111,17 @@ class Recorder:
         else:
             self.failure = "the disk is too slow to keep the pictures. Check the disk."
 
-    def _flush(self) -> None:
-        def save() -> None:
-            while self._unsaved:  # what a full disk refused is tried again
-                self._store.add_readings(self.procedure, self._unsaved[0])
-                self._unsaved.popleft()
+    def _save_readings(self) -> None:
+        while self._unsaved:  # what a full disk refused is tried again
+            self._store.add_readings(self.procedure, self._unsaved[0])
+            self._unsaved.popleft()
 
+    def _flush(self) -> None:
         if self._readings:
             self._unsaved.append(pack(self._readings))
             self._readings.clear()
         if self._unsaved:
-            self._disk.submit(self._attempt, save)
+            self._disk.submit(self._attempt, self._save_readings)
 
     def _attempt(self, save: Callable[[], None]) -> None:
         try:

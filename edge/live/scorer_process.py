@@ -70,7 +70,8 @@ class ScorerProcess:
         self._control.answer(refuse)
         panel.presses()
         last = self._shared.status  # a procedure under way is remembered for the next scorer
-        self._publish(status._replace(procedure=last.procedure, origin=last.origin), panel)
+        kept = {name: getattr(last, name) for name in ("procedure", "origin", "recorded_at")}
+        self._publish(status._replace(**kept), panel)
         time.sleep(BEAT_EVERY_S)
 
     def _publish(self, status: Status, panel: Panel) -> None:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from edge.buttons.debounce import Press
-from edge.live.recorder import Recorder
+from edge.live.recorder import Recorder, is_inside
 from edge.live.status import STALE_AFTER_S, Status
 from edge.scoring.analysis import Analyser
 from edge.scoring.frame import Area, Frame
@@ -35,6 +35,7 @@ class Session:
         self._inset: Area | None = None
         self._press, self._pressed_at = "", 0.0
         self._recorder: Recorder | None = None
+        self._ending: list[Recorder] = []
         self._recover(before)
 
     def _look_around(self, now: float) -> None:
@@ -47,7 +48,7 @@ class Session:
 
     def _recover(self, before: Status) -> None:
         """Go on with the procedure that the last scorer was recording, and close any other."""
-        recent = time.monotonic() - before.beat < RESUME_WITHIN_S
+        recent = time.monotonic() - before.recorded_at < RESUME_WITHIN_S
         for procedure in self._store.unfinished():
             stored = self._store.get(procedure)
             if (
@@ -66,11 +67,14 @@ class Session:
         if action not in ("short", "long", "stop" if recorder else "start"):
             raise BoxError("The box is recording." if recorder else "The box is not recording.")
         self._press, self._pressed_at = "failed", now
-        absence_s = (recorder.absence_s(now) if recorder else None) or 0
-        if action == "short" and absence_s > self._settings.clinic.new_case_after_s:
+        forgotten = action == "short" and self._has_been_away(now)
+        if forgotten and recorder and recorder.has_been_inside:
             self.stop()  # the stop was forgotten, and this press is for the next patient
         if self._recorder is None:
             self._press, done = "started", f"Started procedure {self._start()}."
+        elif forgotten:  # it is still empty, so it can be the next patient's
+            self._recorder.wait_anew(now)
+            self._press, done = "started", f"Started procedure {self._recorder.procedure}."
         elif action != "long":
             self._press, done = "stopped", f"Stopped procedure {self.stop()}."
         elif self._reading.in_body and self._pressed_at - self._frame_time < STALE_AFTER_S:
@@ -80,6 +84,10 @@ class Session:
             self._press = "no photo"
             raise BoxError("no photograph was kept: the view is not of the inside of the body.")
         return done
+
+    def _has_been_away(self, now: float) -> bool:
+        limit_s = self._settings.clinic.new_case_after_s
+        return self._recorder is not None and self._recorder.absence_s(now) > limit_s
 
     def press(self, press: Press) -> None:
         try:
@@ -98,8 +106,17 @@ class Session:
         recorder, self._recorder = self._recorder, None
         if recorder is None:
             return None
-        recorder.finish()
+        self._ending.append(recorder)
+        self._finish()
         return recorder.procedure
+
+    def _finish(self) -> None:
+        """What a full disk refuses stays in memory, and is tried again."""
+        self._ending = [recorder for recorder in self._ending if not recorder.finish()]
+
+    def _end_unasked(self, now: float) -> None:
+        self.stop()
+        self._press, self._pressed_at = "ended", now
 
     def close(self) -> None:
         """After a fault, save what there is, and leave the procedure for the next scorer."""
@@ -117,6 +134,10 @@ class Session:
             self._reading = self._idle_reader.read(frame.time, analysis)._replace(score=NO_GRADE)
             return None
         self._reading = self._recorder.read(shot, analysis)
+        returns = self._recorder.has_been_inside and is_inside(self._reading)
+        if returns and self._has_been_away(frame.time):  # this may be the next patient
+            self._end_unasked(frame.time)
+            return None
         return self._reading, shot
 
     def keep(self, reading: Reading, shot: Shot) -> None:
@@ -126,20 +147,20 @@ class Session:
     def tick(self, now: float) -> None:
         if self._recorder is None:
             if now - self._looked_at > LOOK_AROUND_EVERY_S:
+                self._finish()
                 self._look_around(now)
             return
         self._recorder.tick(now)
-        absence_s = self._recorder.absence_s(now)
-        never_came = absence_s is None and now - self._recorder.origin > WAIT_FOR_INSERTION_S
-        if never_came or (absence_s or 0) > self._settings.clinic.end_after_s:
-            self.stop()
-            self._press, self._pressed_at = "ended", now
+        inside = self._recorder.has_been_inside
+        limit_s = self._settings.clinic.end_after_s if inside else WAIT_FOR_INSERTION_S
+        if self._recorder.absence_s(now) > limit_s:
+            self._end_unasked(now)
 
     def status(self, now: float) -> Status:
         recorder, reading = self._recorder, self._reading
         fresh = now - self._frame_time < STALE_AFTER_S
         score = reading.score if recorder and fresh and reading.score != NO_GRADE else None
-        failure = recorder.failure if recorder else ""
+        failure = next((one.failure for one in (recorder, *self._ending) if one), "")
         return Status(
             "fault" if failure else "recording" if recorder else "idle",
             hint="not saving" if failure else reading.reason if fresh else "no signal",
@@ -152,6 +173,7 @@ class Session:
             pressed_at=self._pressed_at,
             procedure=recorder.procedure if recorder else None,
             origin=recorder.origin if recorder else 0.0,
+            recorded_at=now,
             engine=self._bundle.id,
             route=self._analyser.route,
             in_body=fresh and reading.in_body,

@@ -20,6 +20,7 @@ class Status(NamedTuple):
     pressed_at: float = 0.0
     procedure: int | None = None
     origin: float = 0.0  # when that procedure started
+    recorded_at: float = 0.0  # when a scorer last worked on it
     engine: str = ""
     route: str = ""
     button_fault: str = ""

@@ -28,7 +28,7 @@ TICK_NS = 50 * Gst.MSECOND
 LOST_AFTER_S = 0.4  # drivers take seconds to notice
 FIRST_FRAME_WITHIN_S = 3.0
 RETRY_EVERY_S = 0.5
-STUCK_AFTER_S = 10.0
+STUCK_AFTER_S = 1.5
 
 log = logging.getLogger(__name__)
 

@@ -76,6 +76,8 @@ def judge(analysis: Analysis | None, manifest: Manifest) -> Verdict:
     severity = float(probabilities @ np.arange(len(probabilities)))
     if not np.isfinite(severity + views[0]):
         raise EngineError("the network gave no finite answer. Run `endoscore doctor`.")
+    if manifest.site_temperature:  # the cuts belong to the bundle's, so the severity keeps that
+        probabilities = softmax(analysis.logits.grade / manifest.site_temperature)
     measures = measure(analysis.tiles)
     reason = _reason(analysis, views, measures, manifest)
     # A dark or blurred room is named for its darkness or blur, so colour has a say as well.

@@ -11,16 +11,20 @@ from engines.runner import Array
 
 ROWS = 540  # enough to see letters
 LETTER_HEIGHTS = (0.012, 0.075)  # as shares of the screen's height
-FAINT, CLEAR = 14, 26  # levels above the surroundings
+FAINT, CLEAR, DARK = 14, 26, 40  # levels away from the surroundings
 REMEMBER_EVERY_S = 2.0
 
 
 def brightness(frame: Frame) -> Array:
-    """Return the screen as one 8-bit plane, of `ROWS` rows at the most."""
+    """Return the screen as one 8-bit plane, of `ROWS` rows at the most, with blue as bright."""
     _, _, width, height = frame.screen
-    plane = frame.cut(frame.screen)[1 if frame.colour.matrix == "rgb" else 0]
     size = (width * ROWS // height, ROWS) if height > ROWS else (width, height)
-    return cv2.convertScaleAbs(cv2.resize(plane, size), alpha=2.0 ** (8 - frame.colour.bits))
+    planes, is_rgb = frame.cut(frame.screen), frame.colour.matrix == "rgb"
+    light, blue = (
+        cv2.convertScaleAbs(cv2.resize(plane, size), alpha=2.0 ** (8 - frame.colour.bits))
+        for plane in (planes[1:] if is_rgb else planes[:2])
+    )
+    return cv2.max(light, blue if is_rgb else cv2.addWeighted(blue, 5, blue, 0, -5 * 128))
 
 
 def bright_strokes(plane: Array, contrast: int = FAINT) -> Array:
@@ -28,6 +32,11 @@ def bright_strokes(plane: Array, contrast: int = FAINT) -> Array:
     reach = max(len(plane) // 70, 3) + 2 | 1
     raised = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((reach, reach), np.uint8))
     return ((raised > contrast) & (plane > 130)).astype(np.uint8)
+
+
+def any_strokes(plane: Array) -> Array:
+    """Mark black lettering too, which is much darker than any vessel."""
+    return bright_strokes(plane) | bright_strokes(255 - plane, DARK)
 
 
 def _crossings(strokes: Array) -> float:
@@ -65,7 +74,7 @@ def find_lettering(frame: Frame, earlier: Sequence[Array] = ()) -> list[Area]:
     rows = _rows(strokes, max(round(low), 3))
     found = [area for area, row in rows if area.height <= high and _stands_on_a_line(row)]
     if alike := [plane for plane in earlier if plane.shape == screen.shape]:
-        fixed = np.min([bright_strokes(plane) for plane in (screen, *alike)], axis=0)
+        fixed = np.min([any_strokes(plane) for plane in (screen, *alike)], axis=0)
         found += [area for area, _ in _rows(fixed, 3)]
     scale, pad = frame.screen.height / len(strokes), round(high / 4)
     # Padded to take in ascenders, and an initial that stands apart.

@@ -74,5 +74,5 @@ def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> Manifest:
     """Return the bundle's manifest, with the site's thresholds if they were fitted to it."""
     if site is None or site.fit is None or not site.fits(bundle):
         return bundle.manifest
-    fitted = {"gate": site.fit.gate, "temperature": site.fit.temperature}
+    fitted = {"gate": site.fit.gate, "site_temperature": site.fit.temperature}
     return bundle.manifest.model_copy(update=fitted)

@@ -10,6 +10,7 @@ from edge.scoring.stream import NO_GRADE
 from edge.scoring.timeline import Summary, indices_of, summarise
 from edge.store.findings import Findings
 from edge.store.procedures import Picture, Procedure
+from engines.manifest import Timing
 from engines.runner import Array
 
 
@@ -52,6 +53,22 @@ def _grade(value: int) -> int | None:
     return None if value == NO_GRADE else int(value)
 
 
+def _scores_within_segments(
+    timeline: Array, segment_of: Array, findings: Findings, timing: Timing
+) -> Array:
+    """Just past a mark, the rolling mean still remembers the segment before. Take that out."""
+    scores = timeline["score"].copy()
+    for first in np.flatnonzero(np.diff(segment_of)) + 1:
+        time = float(timeline["time"][first])
+        lead_in = rows_of(timeline, (time, time + timing.window_s + 2 * timing.flash_s))
+        own = timeline["grade"][lead_in]
+        if (own != NO_GRADE).any():
+            scores[lead_in] = scores[lead_in].clip(max=int(np.median(own[own != NO_GRADE])))
+    judged = indices_of(timeline, findings.regraded)
+    scores[judged] = timeline["score"][judged]
+    return scores
+
+
 def assess(
     procedure: Procedure, original: Array, pictures: list[Picture], findings: Findings
 ) -> Assessment:
@@ -64,7 +81,7 @@ def assess(
     segment_of = np.full(len(timeline), -1, np.int8)
     for span, segment in findings.segments:
         segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
-    scores = np.ascontiguousarray(timeline["score"])
+    scores = _scores_within_segments(timeline, segment_of, findings, procedure.manifest.timing)
     segments = {
         segment: _grade(scores[segment_of == place].max(initial=NO_GRADE))
         for place, segment in enumerate(SEGMENTS)

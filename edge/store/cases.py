@@ -149,6 +149,15 @@ class Case:
         with self._changing("opened an amendment", "signed"):
             self._become("amending")
 
+    def cancel(self) -> None:
+        """Drop an amendment that is not signed, and all that was changed in it."""
+        with self._changing("cancelled an amendment", "amending"):
+            self.set_patient(Patient(**json.loads(self.signatures()[-1]["result"])["patient"]))
+            self._store.rows(
+                "UPDATE edits SET undone = 1 WHERE procedure = ? AND NOT signed", self.id
+            )
+            self._become("signed")
+
     def discard(self) -> None:
         with self._changing("discarded", "open"):
             self._become("discarded")

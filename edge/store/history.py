@@ -30,6 +30,8 @@ def count_unsigned(store: Store) -> int:
 
 
 def signed_cases_of(store: Store, number: str) -> list[sqlite3.Row]:
-    signed = "review IN ('signed', 'amending')"
+    # An amendment that is not yet signed moves no grade to another patient.
+    signed = """patient_number = (SELECT json_extract(result, '$.patient.number')
+        FROM signatures WHERE procedure = procedures.id ORDER BY id DESC)"""
     query = f"SELECT {COLUMNS} FROM procedures WHERE patient_number = ? AND {signed} ORDER BY id"
     return store.rows(query, number) if number else []

@@ -14,7 +14,7 @@ from edge.scoring.scorer import Shot
 from edge.scoring.timeline import pack, unpack
 from edge.store.cases import Case, expect_patient
 from edge.store.findings import Edit
-from edge.store.history import find_cases
+from edge.store.history import find_cases, signed_cases_of
 from edge.store.procedures import Patient, Store
 from edge.store.upkeep import apply_retention
 from engines.errors import ReviewError, StoreError
@@ -192,3 +192,23 @@ def test_a_full_disk_loses_nothing_once_there_is_room(store, bundle):
     store.rows("PRAGMA max_page_count = 100000")
     recorder.finish()
     assert store.get(recorder.procedure).summary.frames == 1800
+
+
+def test_a_segment_does_not_inherit_the_grade_before_its_mark(new_case):
+    case = new_case([(20, 3.0), (20, 0.0)])
+    for segment, time in (("rectum", 0.0), ("sigmoid", 20.0)):
+        case.edit(Edit("segment", segment, time))
+    assert list(case.assess().segments.values()) == [3, 0, None, None, None]
+
+
+def test_an_unsigned_amendment_moves_nothing_and_can_be_cancelled(new_case, store):
+    expect_patient(store, ANNA)
+    case = new_case([(5, 2.0)])
+    sign(case)
+    case.amend()
+    case.set_patient(Patient("18"))
+    case.edit(Edit("extent", 10))
+    assert signed_cases_of(store, "18") == []
+    case.cancel()
+    assert [row["patient_name"] for row in signed_cases_of(store, "17")] == [ANNA.name]
+    assert case.findings().entered == {}

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from edge import doctor
+from edge.live.shared import shared_path
 from edge.settings import Settings, read_settings
 from engines.errors import SettingsError
+from tests.footage import HEALTHY, screens_of, write_video
 from tests.running import running
 from tests.support import ROOT, endoscore, records, refusal
 
@@ -99,3 +101,13 @@ def test_bench_reports_each_stage_and_the_targets(on_gpu, stage, request, tmp_pa
     assert timings["stages_ms"][stage] > 0
     assert 0 < timings["share_scored"] <= 1
     assert len(timings["jetson_targets"]) == 3
+
+
+def test_a_mistyped_setting_does_not_blank_the_monitor(tmp_path):
+    clip = write_video(tmp_path / "a.mp4", screens_of(HEALTHY, 0.2))
+    good = f'[capture]\nsource = "{clip}"\n[display]\noutput = "none"\n'
+    for text in (good, good + "[clinic]\nblindd = true"):
+        (tmp_path / "settings.toml").write_text(text)
+        said = endoscore("service", "video", "--data", tmp_path).stderr
+    shared_path(tmp_path).unlink()
+    assert "clinic.blindd" in said

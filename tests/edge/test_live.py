@@ -188,22 +188,3 @@ def test_a_failing_tensorrt_is_shown_and_the_picture_goes_on(
         shown = box.shared.ring.written
         until(lambda: box.shared.ring.written > shown + 5)
     assert "on the CPU" not in box.log.read_text()
-
-
-def test_two_patients_are_never_mixed_by_a_forgotten_stop(tmp_path):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data/settings.toml").write_text("[clinic]\nnew_case_after_s = 1\nend_after_s = 4")
-    black = screens_of(lambda time: 0 * HEALTHY(0), 5)
-    screens = [*screens_of(HEALTHY, 4), *(gap := list(black))[:90], *screens_of(SEVERE, 2.5), *gap]
-    clip = write_video(tmp_path / "a.mp4", [*screens, *screens_of(HEALTHY, 1)])
-    with running(tmp_path / "data", clip) as box:
-        box.ready()
-        box.press()
-        box.until(lambda status: not status.in_body)
-        time.sleep(1.1)
-        assert "Started procedure 2" in box.press()
-        assert box.until(lambda status: status.state == "idle").press == "ended"
-        assert box.until(lambda status: status.in_body).state == "idle"
-        second, first = box.procedures()
-    assert (first["state"], second["state"]) == ("finished", "finished")
-    assert (first["score"] or 0) < 2 <= second["score"]

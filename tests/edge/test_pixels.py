@@ -91,7 +91,8 @@ def test_a_stored_picture_has_no_margin_inset_or_corner_text(scorer):
     assert picture[820:, :380].max() < 10
 
 
-def test_a_name_over_real_mucosa_is_blacked_out_and_little_else(scorer, stills):
+@pytest.mark.parametrize("colour", [(235, 235, 235), (30, 30, 255)])
+def test_a_name_over_real_mucosa_is_blacked_out_and_little_else(colour, scorer, stills):
     left, hidden = [], []
     for path in stills["1"][:10] + stills["3"][:10]:
         tracker, still = LayoutTracker(), read_rgb(path)
@@ -100,7 +101,7 @@ def test_a_name_over_real_mucosa_is_blacked_out_and_little_else(scorer, stills):
         )
         for time in (0, 2, 3):
             screen = on_screen(moving(still, time))
-            screen[ink > 0] = 235
+            screen[ink > 0] = colour
             shot = scorer.locate(Frame.from_rgb(screen, time), tracker)
         picture = stored(shot).max(axis=2)
         left.append(np.mean(picture[ink[shot.picture.slices] > 0] > 20))

@@ -115,3 +115,10 @@ def test_a_tablet_is_let_in_only_once_paired_and_only_over_tls(store):
         endoscore("pair", "--data", store.data, "--forget")
         until(lambda: not listens())
     assert all(not path.stat().st_mode & 0o077 for path in (store.data / "access").iterdir())
+
+
+def test_a_name_typed_during_a_procedure_goes_to_that_one(client, store, bundle):
+    assert 'name="newest" value="1"' in client.get("/patient").text
+    store_procedure(store, bundle, [])
+    client.send("/patient", name="Alice", newest="1")
+    assert (store.get(2).patient.name, store.waiting_patient()) == ("Alice", None)

@@ -113,6 +113,7 @@ def drag(page, start, end):
     ):
         point = {"x": box["x"] + share * box["width"], "y": box["y"] + 60}
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    page.wait_for_timeout(200)  # lifting at speed is a fling, which swallows the next tap
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
