@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import tomlkit
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     IPvAnyAddress,
@@ -52,6 +53,13 @@ AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, 
 Corner = Literal["bottom-left", "bottom-right", "top-left", "top-right"]
 
 
+def _known_output(output: str) -> str:
+    word = output.strip().lower()
+    if word not in ("monitor", "window", "none") and not output.lower().endswith(".mkv"):
+        raise ValueError("give monitor, window, none or a .mkv file")
+    return output if word.endswith(".mkv") else word
+
+
 class Capture(Record):
     source: str = Field(default="/dev/video0", min_length=1)
     width: PositiveInt | None = None
@@ -70,7 +78,7 @@ class Capture(Record):
 
 
 class Display(Record):
-    output: str = Field(default="monitor", pattern=r"^(monitor|window|none|.+\.(mkv|MKV))$")
+    output: Annotated[str, AfterValidator(_known_output)] = "monitor"
     corner: Annotated[Corner, AnyCase] = "bottom-left"
     loop_through: bool = False
     card: Path = Path("/dev/dri/card0")

@@ -50,5 +50,6 @@ def explain(error: ValidationError) -> str:
     for problem in error.errors()[:3]:
         key = ".".join(map(str, problem["loc"]))
         cause = "not a known key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        cause = cause.removeprefix("Value error, ")
         causes.append(f"{key}: {cause}" if key else cause)
     return "; ".join(causes)

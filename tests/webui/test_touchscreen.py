@@ -57,6 +57,12 @@ def inspect(page, name, title="endoscore"):
         page.screenshot(path=Path(folder, f"{name}-{page.viewport_size['width']}.png"))
 
 
+def inspect_at_both_sizes(page, *names):
+    for width, height in ((1920, 1080), (800, 480)):
+        page.set_viewport_size({"width": width, "height": height})
+        inspect(page, *names)
+
+
 def test_from_the_button_to_the_signature(browser, tmp_path):
     with running(tmp_path / "data") as box, touchscreen(browser, address_of(box.data)) as page:
         page.goto("/clinician")
@@ -64,18 +70,18 @@ def test_from_the_button_to_the_signature(browser, tmp_path):
         page.get_by_text("Next patient").tap()
         type_in(page, "Name", "ЯН")
         type_in(page, "Born", "19600201")
-        inspect(page, "patient")
+        inspect_at_both_sizes(page, "patient")
         tap(page, "Save")
         expect(page.get_by_text("born 1960-02-01")).to_be_visible()
         box.ready()
-        inspect(page, "ready")
+        inspect_at_both_sizes(page, "ready")
 
         box.press()
         tap(page, "Rectum")
         expect(page.locator("[aria-pressed=true]")).to_have_text("Rectum")
         expect(page.locator(".badge strong")).to_have_text(re.compile(r"\d"))
         box.until(lambda status: status.score is not None)
-        inspect(page, "recording")
+        inspect_at_both_sizes(page, "recording")
         box.press()
 
         expect(page.locator("h1")).to_contain_text("Mayo")  # it opened by itself
@@ -96,11 +102,11 @@ def test_from_the_button_to_the_signature(browser, tmp_path):
         assert len(json.loads(support)["checks"]) == 9
         assert "1960" not in json.dumps(json.loads(support)["settings"])
         assert json.dumps("ЯН")[1:-1] not in support
-        inspect(page, "engineer")
+        inspect_at_both_sizes(page, "engineer")
         tap(page, "Picture area")
         page.locator("[value='left +']").tap()
         expect(page.get_by_text("fixed by the site profile")).to_be_visible()
-        inspect(page, "area", "Picture area")
+        inspect_at_both_sizes(page, "area", "Picture area")
 
 
 def drag(page, start, end):
@@ -195,7 +201,7 @@ def test_blinding_markup_and_idle_names(browser, store, bundle):
         page.goto("/history")
         expect(page.locator(".row .grade")).to_have_count(0)
         page.goto("/cases/1/sign")
-        inspect(page, "blinded")
+        inspect_at_both_sizes(page, "blinded")
         assert "Mayo" not in page.content()
         tap(page, "1")
         expect(page.locator(".verdict")).to_contain_text("Blinded, you gave 1")
