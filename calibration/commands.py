@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from enum import Enum
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from edge.commands.files import Site, open_scorer
-from engines.console import AsJson, Model, emit, progress_bar, say, show_table
+from engines.console import AsJson, Model, OnProgress, Stage, emit, progress_bar, say, show_table
 from engines.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,11 +31,11 @@ def _require(module: str, extra: str) -> None:
 
 
 @contextmanager
-def stages() -> Iterator[Callable[[str], Callable[[float], None]]]:
+def stages() -> Iterator[Stage]:
     """Show a bar for each stage, or in a log a line for each tenth."""
     with progress_bar() as bar:
 
-        def stage(title: str) -> Callable[[float], None]:
+        def stage(title: str) -> OnProgress:
             say(f"{title} ...")
             for earlier in bar.task_ids:
                 bar.remove_task(earlier)

@@ -9,7 +9,6 @@ from calibration.figures import Case
 from calibration.metrics import auroc
 from edge.files import score_recording
 from edge.parallel import in_order
-from edge.scoring.gate import judge
 from edge.scoring.scorer import Scorer
 from edge.video.inputs import is_still
 from edge.video.stills import read_still
@@ -34,8 +33,8 @@ def usable_auroc(timeline: Array, spans: Sequence[Span]) -> float:
 def _case(scorer: Scorer, example: Example) -> Case | InputError:
     try:
         if is_still(example.path):
-            analysis = scorer.analyse(scorer.locate(read_still(example.path)))
-            return Case.of_still(example, judge(analysis, scorer.manifest))
+            shot = scorer.locate(read_still(example.path))
+            return Case.of_still(example, scorer.judge_still(shot))
         scored = score_recording(scorer, example.path)
     except InputError as error:
         return error

@@ -14,9 +14,8 @@ from calibration.downloads import MAX_BYTES, download
 from calibration.lookalikes import group_lookalikes
 from edge.programs.colitis import MAYO, VIEWS
 from edge.video.inputs import find_inputs
+from engines.console import Stage
 from engines.errors import InputError
-
-Stage = Callable[[str], Callable[[float], None]]
 
 
 def _limuc(training: Path, test: Path) -> DataSet:

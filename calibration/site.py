@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibration.datasets import Example
-from calibration.fitting import analyse_held_out, fit_temperature
+from calibration.fitting import analyse_picture, fit_temperature
 from calibration.survey import Survey
 from edge.parallel import in_order
 from edge.scoring.analysis import Analysis
@@ -14,6 +14,7 @@ from edge.scoring.frame import Colour, Frame
 from edge.scoring.gate import judge, measure
 from edge.scoring.scorer import Scorer
 from edge.scoring.site import EngineFit, SiteProfile, manifest_at_site
+from edge.video.stills import read_still
 from engines.bundle import Bundle
 from engines.errors import InputError
 from engines.manifest import Gate, Manifest
@@ -59,7 +60,8 @@ def _fit_temperature(scorer: Scorer, graded: Sequence[Example]) -> float:
         raise InputError(
             f"only {len(graded)} graded stills, and {MIN_GRADED} are needed. Add some."
         )
-    logits = [one.analysis.logits.grade for one in analyse_held_out(scorer.analyser, graded)]
+    analysed = in_order(lambda one: analyse_picture(scorer.analyser, read_still(one.path)), graded)
+    logits = [analysis.logits.grade for _, analysis in analysed]
     return fit_temperature(np.array(logits), np.array([one.grade for one in graded], float))
 
 

@@ -23,12 +23,13 @@ from calibration.fitting import analyse_held_out, fit_thresholds
 from calibration.network import DEFAULT_BACKBONE, Network
 from calibration.pages import render
 from calibration.pool import Pool, build_pool, real_faults
-from calibration.train import Stage, teacher_rate
+from calibration.train import teacher_rate
 from calibration.training import Recipe, fit, fit_teacher
 from edge.programs.colitis import INPUT_SIZE, MAYO, VIEWS
 from edge.scoring.analysis import CpuAnalyser
 from edge.scoring.scorer import Scorer
 from engines.bundle import CPU_MODEL, STARTER
+from engines.console import Stage
 from engines.disk import write_whole
 from engines.onnx_runner import OnnxRunner
 

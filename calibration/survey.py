@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from edge.programs.colitis import INPUT_SIZE
-from edge.scoring.frame import Area, Colour, Frame, Matrix, rgb_transform
+from edge.scoring.frame import Area, Colour, Frame, Matrix, rgb_transform, to_rgb
 from edge.scoring.layout import LayoutTracker
 from edge.scoring.lettering import any_strokes, brightness
-from edge.scoring.shrink import measure_tiles, shrink, shrink_plane
+from edge.scoring.shrink import measure_tiles, shrink_plane
 from edge.scoring.stream import FreezeWatch
 from engines.errors import InputError
 from engines.runner import Array
@@ -41,14 +41,14 @@ class Survey:
         area = self._tracker.follow(frame).picture
         if area is None:
             return
-        if self._freeze.is_frozen(frame.time, measure_tiles(shrink(frame, area, INPUT_SIZE))):
+        planes = [shrink_plane(part, INPUT_SIZE) for part in frame.cut(area)]
+        if self._freeze.is_frozen(frame.time, measure_tiles(to_rgb(planes, frame.colour))):
             return
         small = brightness(frame)
         self._strokes = self._strokes + any_strokes(small)
         self._blacks.append(float(small[[2, 2, -3, -3], [2, -3, 2, -3]].min()))
         self._areas.append(area)
-        planes = tuple(shrink_plane(part, INPUT_SIZE) for part in frame.cut(area))
-        self.samples.append(replace(frame, planes=planes, interlaced=False))
+        self.samples.append(replace(frame, planes=tuple(planes), interlaced=False))
         if len(self.samples) > MAX_SAMPLES:
             self.samples, self._every_s = self.samples[::2], 2 * self._every_s
 

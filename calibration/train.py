@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,12 +16,13 @@ from calibration.fitting import analyse_held_out, fit_thresholds
 from calibration.network import DEFAULT_BACKBONE, check_backbone, is_transformer
 from calibration.pages import render
 from calibration.pool import Pool, build_pool
-from calibration.training import OnProgress, Recipe, best_device, fit, fit_teacher
+from calibration.training import Recipe, best_device, fit, fit_teacher
 from edge.programs.colitis import INPUT_SIZE, MAYO
 from edge.scoring.analysis import CpuAnalyser
 from edge.scoring.gate import judge
 from edge.video.inputs import is_still
 from engines.bundle import CPU_MODEL
+from engines.console import Stage
 from engines.errors import InputError
 from engines.onnx_runner import OnnxRunner
 
@@ -30,8 +31,6 @@ DRAWS = 24  # pictures drawn for each training picture, bad views included
 MAX_DRAWS = 200  # with time to spare, more would only overfit
 MAX_SPOILED = 6000
 EXPORT_S = 25
-
-Stage = Callable[[str], OnProgress]  # announces a stage, and returns where to report its progress
 
 
 @dataclass(frozen=True)

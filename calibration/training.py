@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,13 +14,12 @@ from calibration.batches import Batch, Batches
 from calibration.network import Network
 from calibration.pool import Kind, Pool
 from edge.programs.colitis import MAYO, VIEWS
+from engines.console import OnProgress
 
 WARM_UP = 0.08
 AVERAGED_SHARE = 0.25  # the weights that ship are a mean over about this much of the run
 TEACHERS_SHARE = 0.8  # of the target; the label has the rest
 FEATURE_WEIGHT = 2.0
-
-OnProgress = Callable[[float], None]
 
 
 @dataclass(frozen=True)

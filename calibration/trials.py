@@ -17,7 +17,7 @@ from calibration.pool import WORKING_SIZE
 from edge.parallel import in_order
 from edge.programs.colitis import MAYO, VIEWS
 from edge.scoring.frame import Frame
-from edge.scoring.gate import Verdict, judge
+from edge.scoring.gate import Verdict
 from edge.scoring.scorer import Scorer
 from edge.video.inputs import find_inputs
 from edge.video.stills import read_still
@@ -90,7 +90,7 @@ def _healed(picture: Array, lesion: tuple[float, ...]) -> Array:
 
 def _verdict(scorer: Scorer, picture: Array | Frame) -> Verdict:
     frame = picture if isinstance(picture, Frame) else Frame.from_rgb(picture)
-    return judge(scorer.analyse(scorer.locate(frame)), scorer.manifest)
+    return scorer.judge_still(scorer.locate(frame))
 
 
 def _working_picture(example: Example) -> Array:

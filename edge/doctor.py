@@ -18,7 +18,7 @@ from edge.live.engine import open_analyser, uses_tensorrt
 from edge.live.shared import Shared
 from edge.live.watching import live_frames
 from edge.scoring.layout import find_layout
-from edge.scoring.site import ACTIVE_PROFILE, SiteProfile
+from edge.scoring.site import active_profile
 from edge.settings import Settings
 from edge.store.upkeep import EARLIEST_YEAR, FULL_GB, LOW_GB, free_gb
 from edge.video.card import Card
@@ -101,11 +101,11 @@ class Doctor:
         return Finding("ok", f"{mode}, picture {picture.width} x {picture.height}")
 
     def engine(self) -> Finding:
-        engine, profile = self._settings.engine, self._data / ACTIVE_PROFILE
+        engine = self._settings.engine
         bundle = Bundle.open(engine.bundle)
         with open_analyser(engine, bundle, self._data, Shared().ring) as analyser:
             detail = f"{bundle.id} reproduces its reference outputs: {analyser.route}"
-        if profile.exists() and not SiteProfile.read(profile).fits(bundle):
+        if (profile := active_profile(self._data)) and not profile.fits(bundle):
             return Finding("warn", detail, "The site profile is another engine's: calibrate again.")
         return Finding("ok", detail)
 

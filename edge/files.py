@@ -11,7 +11,6 @@ from edge.parallel import cores, in_order
 from edge.scoring.analysis import Analysis
 from edge.scoring.evidence import BestOfSlot
 from edge.scoring.frame import Frame
-from edge.scoring.gate import judge
 from edge.scoring.layout import LayoutTracker
 from edge.scoring.scorer import Scorer, Shot
 from edge.scoring.stream import Reading, StreamReader
@@ -19,12 +18,11 @@ from edge.scoring.timeline import Summary, pack, summarise, unpack
 from edge.video.inputs import is_still
 from edge.video.recordings import Recording
 from edge.video.stills import read_still
+from engines.console import OnProgress
 from engines.errors import InputError
 from engines.runner import Array
 
 MAX_VIDEO_WORKERS = 8  # one decoder feeds no more, and each holds a frame in memory
-
-OnProgress = Callable[[float], None]  # takes the share of a recording that is done
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def analyse_frames(
 
 def score_still(scorer: Scorer, path: Path, with_pictures: bool = False) -> Scored:
     shot = scorer.locate(read_still(path))
-    verdict = judge(scorer.analyse(shot), scorer.manifest)
+    verdict = scorer.judge_still(shot)
     reading = Reading.of(0.0, verdict, verdict.reason)
     if not reading.reason:  # there is nothing to smooth over
         reading = reading._replace(smoothed=reading.severity, score=reading.grade)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +13,9 @@ import typer
 if TYPE_CHECKING:
     from rich.progress import Progress
     from rich.text import Text
+
+OnProgress = Callable[[float], None]  # takes the share that is done
+Stage = Callable[[str], OnProgress]  # announces a stage, and returns where to report its progress
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 DataFolder = Annotated[Path, typer.Option("--data", metavar="DIR", help="The box's data folder.")]

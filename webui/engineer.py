@@ -13,7 +13,7 @@ from flask.typing import ResponseReturnValue
 
 from edge.scoring.frame import Area, Frame
 from edge.scoring.layout import find_layout, thumbnail
-from edge.scoring.site import ACTIVE_PROFILE, SiteProfile
+from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
 from edge.settings import change_setting
 from engines import jetson
 from engines.disk import write_whole
@@ -127,8 +127,7 @@ def _screen() -> Frame:
 
 def _profile_for(frame: Frame) -> tuple[SiteProfile, bool]:
     """Return the active profile and True, or one made from what is found on the screen now."""
-    path = site().data / ACTIVE_PROFILE
-    if path.exists() and (profile := SiteProfile.read(path)).describes(frame):
+    if (profile := active_profile(site().data)) and profile.describes(frame):
         return profile, True
     picture, (matrix, full_range, _) = find_layout(frame).picture or frame.screen, frame.colour
     found = {"screen": frame.screen[2:], "picture": picture, "matrix": matrix}

@@ -36,15 +36,14 @@ def _log_to_stderr() -> None:
 
 def _check(settings: Settings, data: Path) -> None:
     """Refuse at once what a person can put right. Under systemd, the box waits for it instead."""
-    from edge.scoring.site import ACTIVE_PROFILE, SiteProfile
+    from edge.scoring.site import active_profile
     from edge.settings import PHANTOM
     from edge.video.recordings import Recording
     from engines.bundle import Bundle
 
     source, display = settings.capture.source, settings.display
     Bundle.open(settings.engine.bundle)
-    if (data / ACTIVE_PROFILE).exists():
-        SiteProfile.read(data / ACTIVE_PROFILE)
+    active_profile(data)
     if settings.capture.is_live:
         from edge.video.card import Card
 

@@ -11,7 +11,7 @@ from edge.scoring.analysis import Analyser
 from edge.scoring.frame import Area, Frame
 from edge.scoring.layout import LayoutTracker
 from edge.scoring.scorer import Scorer, Shot
-from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, manifest_at_site
+from edge.scoring.site import active_profile, manifest_at_site
 from edge.scoring.stream import NO_GRADE, Reading, StreamReader
 from edge.settings import read_settings
 from edge.store.procedures import Store
@@ -41,7 +41,7 @@ class Session:
     def _look_around(self, now: float) -> None:
         """Take up what the engineer may change while the box runs. Never during a procedure."""
         data, self._looked_at = self._store.data, now
-        site = SiteProfile.read(data / ACTIVE_PROFILE) if (data / ACTIVE_PROFILE).exists() else None
+        site = active_profile(data)
         self._scorer = Scorer(self._analyser, manifest_at_site(self._bundle, site), site)
         self._settings = read_settings(data)
         self._disk_low = free_gb(data) < LOW_GB

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from edge.scoring.analysis import Analyser, Analysis, CpuAnalyser
 from edge.scoring.frame import Area, Frame
+from edge.scoring.gate import Verdict, judge
 from edge.scoring.layout import LayoutTracker, find_layout
 from edge.scoring.lettering import find_lettering
 from edge.scoring.redact import redacted_jpeg
@@ -54,3 +55,6 @@ class Scorer:
 
     def analyse(self, shot: Shot) -> Analysis | None:
         return self.analyser.analyse(shot.frame, shot.picture) if shot.picture else None
+
+    def judge_still(self, shot: Shot) -> Verdict:
+        return judge(self.analyse(shot), self.manifest)

@@ -70,6 +70,11 @@ class SiteProfile(Record):
         return self.fit is not None and self.fit.engine == bundle.id
 
 
+def active_profile(data: Path) -> SiteProfile | None:
+    path = data / ACTIVE_PROFILE
+    return SiteProfile.read(path) if path.exists() else None
+
+
 def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> Manifest:
     """Return the bundle's manifest, with the site's thresholds if they were fitted to it."""
     if site is None or site.fit is None or not site.fits(bundle):
