@@ -17,13 +17,20 @@ live_packages=(
     gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
     gstreamer1.0-plugins-ugly v4l-utils
 )
-test_packages=(chromium fonts-dejavu-core shellcheck systemd xvfb xauth)
+test_packages=(
+    chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
+)
 
 need_packages() {
     if dpkg -s "$@" >/dev/null 2>&1; then return; fi
     local as_root=(env)
     [ "$EUID" = 0 ] || as_root=(sudo)
     echo "Installing system packages ..." >&2
+    # Debian would start an archive on every network interface. The tests start their own.
+    if [[ " $* " = *" orthanc "* ]] && ! dpkg -s orthanc >/dev/null 2>&1; then
+        "${as_root[@]}" mkdir -p /etc/systemd/system
+        "${as_root[@]}" ln -sf /dev/null /etc/systemd/system/orthanc.service
+    fi
     "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "$@" >&2
@@ -69,7 +76,7 @@ test)
     mypy
     lint-imports
     shellcheck build.sh systemd/appliance.sh .ci/run
-    exec pytest "$@"
+    exec pytest -n 2 --dist loadfile "$@"
     ;;
 install | pack | rollback)
     if [ "$command" = pack ] && [ $# != 1 ]; then echo "$usage" >&2 && exit 2; fi

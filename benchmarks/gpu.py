@@ -83,7 +83,7 @@ def main(clip: str) -> None:
             size = bundle.manifest.input_size
             analyser = CudaAnalyser(gpu, network, size, ring.pixels, SLOT_BYTES, Path(data))
             print(f"{gpu.name}, {type(network).__name__}, {analyser.route.rpartition(', ')[2]}")
-            time_stages(report, gpu.stream, analyser, Scorer(analyser, bundle.manifest))
+            time_stages(report, gpu.stream, analyser, Scorer(analyser, manifest=bundle.manifest))
     print(f"plain recipe on this GPU, decoding included: {plain_ms} ms")
 
 

@@ -5,7 +5,7 @@ import torch
 from calibration.export import mixed_precision, network_from
 from engines.bundle import WEIGHTS, Bundle
 from engines.cuda import Gpu
-from engines.runner import Logits
+from engines.runner import Outputs
 
 
 class TorchNetwork:
@@ -22,7 +22,7 @@ class TorchNetwork:
             self._outputs = self._network(self._input)
         self._stream = torch.cuda.ExternalStream(gpu.stream.handle)
 
-    def infer(self) -> Logits:
+    def infer(self) -> Outputs:
         with torch.cuda.stream(self._stream):
             self._graph.replay()
-            return Logits(*(output[0].cpu().numpy() for output in self._outputs))
+            return tuple(output[0].cpu().numpy() for output in self._outputs)

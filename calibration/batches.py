@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from calibration import augment
-from calibration.datasets import soft_labels
 from calibration.pool import Kind, Pool
 from edge.programs.colitis import INPUT_SIZE, VIEWS
 from engines.runner import Array
@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     plain: Tensor  # framed only: what a teacher sees
     varied: Tensor  # the same framing, through another processor and recorder
     grades: Tensor  # soft labels, all zero where there is no grade
-    views: Tensor
+    views: Tensor  # a place in VIEWS, or UNUSABLE
 
 
 def _chances(pool: Pool) -> Array:
@@ -41,23 +41,14 @@ def _chances(pool: Pool) -> Array:
 
 
 class Batches:
-    def __init__(
-        self,
-        pool: Pool,
-        grades: int,
-        device: torch.device,
-        seed: int,
-        relit_share: float = 0.0,
-    ) -> None:
+    def __init__(self, pool: Pool, device: torch.device, relit_share: float = 0.0) -> None:
         self._pool, self._device, self._relit_share = pool, device, relit_share
-        self._rng = np.random.default_rng(seed)
         self._pictures = torch.from_numpy(pool.pictures).to(device)
-        self._labels = soft_labels(pool.grades, grades)
         self._chances = _chances(pool)
         self._donors = np.flatnonzero(pool.kinds == Kind.GRADED)
         self._walls = np.flatnonzero(pool.kinds == Kind.WALL)
 
-    def _fitting_walls(self, crops: Array, erased: Array) -> Array:
+    def _fitting_walls(self, crops: Array, erased: Array, rng: Generator) -> Array:
         """Choose, for each crop, a wall picture whose polyp takes little of it."""
         centres, sides = crops[:, None, :2], crops[:, None, 2:]
         lesions = self._pool.lesions[self._walls]
@@ -65,10 +56,10 @@ class Batches:
         high = np.minimum(lesions[:, 2:], centres + sides / 2)
         taken = ((high - low).clip(0) / sides).prod(axis=2)
         excess = (taken - np.where(erased, MAX_ERASED, MAX_VISIBLE)[:, None]).clip(0)
-        return self._walls[(excess + 1e-6 * self._rng.random(excess.shape)).argmin(axis=1)]
+        return self._walls[(excess + 1e-6 * rng.random(excess.shape)).argmin(axis=1)]
 
-    def draw(self, count: int) -> Batch:
-        rng, pool = self._rng, self._pool
+    def draw(self, count: int, rng: Generator) -> Batch:
+        pool = self._pool
         chosen = rng.choice(len(self._chances), count, p=self._chances)
         local = np.isin(pool.views[chosen], LOCAL_FAULTS)
         sides = rng.uniform(np.where(local, MIN_SIDE_OF_LOCAL_FAULT, MIN_SIDE), 1.15).clip(max=1)
@@ -79,7 +70,7 @@ class Batches:
             # Every picture takes its crop and its hole from a wall picture, so neither can
             # give away that it is one.
             erased = rng.random(count) < ERASED_SHARE
-            walls = self._fitting_walls(crops, erased)
+            walls = self._fitting_walls(crops, erased, rng)
             holes = pool.lesions[walls] * (erased & ~local)[:, None]
             chosen = np.where(pool.kinds[chosen] == Kind.WALL, walls, chosen)
 
@@ -100,6 +91,6 @@ class Batches:
         return Batch(
             255 * plain.permute(0, 2, 3, 1),
             255 * varied.permute(0, 2, 3, 1).contiguous(),
-            tensor(self._labels[chosen]),
+            tensor(pool.labels[chosen]),
             tensor(pool.views[chosen], torch.long),
         )

@@ -1,20 +1,32 @@
 """Write a bundle, whole or not at all."""
 
+import io
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from edge.programs.colitis import INPUT_SIZE, MAYO, TIMING, VIEWS
-from engines.bundle import CARD, CPU_MODEL, HASHED, MANIFEST, Bundle, digest
+from engines.bundle import CARD, CPU_MODEL, MANIFEST, Bundle, digest
 from engines.errors import InputError
-from engines.manifest import Manifest
+from engines.manifest import ColitisManifest, Manifest, Precision, Scale
 from engines.onnx_runner import OnnxRunner
-from engines.runner import reference_error
+from engines.runner import Array, reference_error
 
 # A broken engine misses by whole logits; rounding in FP16 stays ten times below this.
 FP16_TOLERANCE = 0.15
 INT8_HEADROOM = 3  # CPUs round differently, so allow this many times the error seen here
+
+
+def tolerances(*precisions: Precision) -> dict[Precision, float]:
+    return dict.fromkeys(precisions, FP16_TOLERANCE)
+
+
+def reference_file(inputs: Array, logits: Array) -> bytes:
+    np.savez_compressed(content := io.BytesIO(), pictures=inputs, logits=logits)
+    return content.getvalue()
 
 
 def check_destination(out: Path) -> None:
@@ -25,35 +37,36 @@ def check_destination(out: Path) -> None:
     TemporaryDirectory(dir=out.parent).cleanup()
 
 
-def manifest_for(
-    backbone: str, thresholds: Mapping[str, object], files: Mapping[str, bytes] | None = None
-) -> Manifest:
-    return Manifest.model_validate(
+def colitis_manifest(
+    backbone: str, thresholds: Mapping[str, object], scale: Scale = MAYO
+) -> ColitisManifest:
+    return ColitisManifest.model_validate(
         {
-            "program": "colitis",
             "backbone": backbone,
-            "scale": MAYO,
+            "scale": scale,
             "input_size": INPUT_SIZE,
             "views": VIEWS,
             "timing": TIMING,
-            "tolerance": {"int8": FP16_TOLERANCE, "fp16": FP16_TOLERANCE},
-            "files": {name: digest(content) for name, content in (files or {}).items()},
+            "tolerance": tolerances("int8", "fp16"),
+            "files": {},
             **thresholds,
         }
     )
 
 
 def write_bundle(out: Path, files: Mapping[str, bytes], manifest: Manifest, card: str) -> Bundle:
+    """Write the files, and the manifest with their hashes and the measured 8-bit tolerance."""
+    manifest = manifest.model_copy(update={"files": {name: digest(files[name]) for name in files}})
     with TemporaryDirectory(dir=out.parent, prefix=".") as parent:
         draft = Path(parent, "bundle")
         draft.mkdir()
-        for name in HASHED:
-            (draft / name).write_bytes(files[name])
-        error = reference_error(OnnxRunner(files[CPU_MODEL]), Bundle(draft, manifest, ""))
-        allowed = round(max(INT8_HEADROOM * error, FP16_TOLERANCE), 2)
-        manifest = manifest.model_copy(
-            update={"tolerance": {**manifest.tolerance, "int8": allowed}}
-        )
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        if CPU_MODEL in files:
+            error = reference_error(OnnxRunner(files[CPU_MODEL]), Bundle(draft, manifest, ""))
+            allowed = round(max(INT8_HEADROOM * error, FP16_TOLERANCE), 2)
+            tolerance = {**manifest.tolerance, "int8": allowed}
+            manifest = manifest.model_copy(update={"tolerance": tolerance})
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (draft / CARD).write_text(card, encoding="utf-8")
         if out.is_dir():

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,23 +14,55 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.commands.files import Site, open_scorer
-from engines.console import AsJson, Model, OnProgress, Stage, emit, progress_bar, say, show_table
+from edge.commands.files import open_model
+from edge.commands.options import ProgramName, Site
+from engines.console import (
+    AsJson,
+    Model,
+    OnProgress,
+    Stage,
+    emit,
+    progress,
+    progress_bar,
+    say,
+    show_table,
+)
 from engines.errors import InputError
 
 if TYPE_CHECKING:
+    from calibration.datasets import DataSet
+    from calibration.plan import Plan
+    from calibration.public import PublicSet
+    from calibration.results import Results
     from edge.scoring.frame import Frame
+    from edge.scoring.scorer import Scorer
+    from engines.manifest import Scale
 
 app = typer.Typer()
 
-
-class Program(str, Enum):
-    colitis = "colitis"
+Report = Annotated[Path, typer.Option(metavar="OUT.html", help="The page to write.")]
 
 
-def _require(module: str, extra: str) -> None:
+class Method(str, Enum):
+    svm = "svm"
+    adaboost = "adaboost"
+    network = "network"
+
+
+def require(module: str, extra: str) -> None:
     if find_spec(module) is None:
         raise InputError(f"this needs {module}. In the checkout, run: pip install '.[{extra}]'")
+
+
+def check_report(report: Path) -> None:
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{report}: the report is a web page. Name a .html file.")
+
+
+def write_report(report: Path, page: str) -> None:
+    report.parent.mkdir(parents=True, exist_ok=True)
+    report.write_text(page, encoding="utf-8", errors="replace")
+    say(f"Wrote {report}.")
 
 
 @contextmanager
@@ -51,24 +86,90 @@ def stages() -> Iterator[Stage]:
         yield stage
 
 
+def _train_colitis(
+    paths: list[Path], public: DataSet, scale: Scale, plan: Plan, stage: Stage
+) -> Results | None:
+    from calibration.datasets import DataSet, read_dataset
+    from calibration.results import Results, Table
+    from calibration.train import train
+
+    own = DataSet.of([example for path in paths for example in read_dataset(path, scale)])
+    data = replace(
+        public, examples=[*public.examples, *own.examples], faults=[*public.faults, *own.faults]
+    )
+    figures = train(data, scale, plan, stage)
+    if figures is None:
+        return None
+    table = Table("On held-out patients", ("figure", "value (95% interval)"), figures.rows())
+    return Results(figures.record(), [table])
+
+
+def _train_other(
+    program: ProgramName,
+    paths: list[Path],
+    plan: Plan,
+    trials: int,
+    methods: list[Method],
+    stage: Stage,
+) -> Results | None:
+    if program == ProgramName.skin:
+        from calibration.skin import train as signs
+        from calibration.skin.labels import read_ratings
+
+        return signs.train(*read_ratings(paths), plan, stage)
+    if program == ProgramName.ema:
+        from calibration.ema import train as slides
+        from calibration.ema.slides import read_slides
+
+        labelled = [one for path in paths for one in read_slides(path)]
+        return slides.train(labelled, plan, [method.value for method in methods], stage)
+    from calibration.hysteroscopy import train as lesions
+    from calibration.hysteroscopy.boxes import read_boxes
+
+    return lesions.train([one for path in paths for one in read_boxes(path)], plan, trials, stage)
+
+
+def _accepted(sets: list[PublicSet], accept_terms: bool) -> list[PublicSet]:
+    for one in sets:
+        say(one.terms)
+    if sets and not accept_terms and not typer.confirm("Accept these terms?", err=True):
+        raise InputError("the terms were not accepted, so nothing was downloaded.")
+    return sets
+
+
 @app.command()
 def train(
-    dataset: Annotated[
-        str,
+    datasets: Annotated[
+        list[str],
         typer.Argument(
-            help="Class folders, a CSV file, or a public set: limuc, hyperkvasir or both."
+            metavar="DATASET...",
+            help="Class folders, CSV, COCO or LabelMe; or limuc, hyperkvasir or both.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new folder to write.")],
-    program: Annotated[Program, typer.Option(case_sensitive=False)] = Program.colitis,
+    program: Annotated[ProgramName, typer.Option(case_sensitive=False)] = ProgramName.colitis,
     minutes: Annotated[
         float | None, typer.Option(min=0.1, max=10_000, help="Train for this long, all told.")
     ] = None,
-    backbone: Annotated[str, typer.Option(help="Any timm model.")] = "convnextv2_atto",
-    teacher: Annotated[
-        list[str] | None, typer.Option(help="A larger timm model to learn from. Repeatable.")
+    backbone: Annotated[
+        str | None,
+        typer.Option(help="Any timm model, such as resnet50.", show_default="ConvNeXt atto"),
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    teacher: Annotated[
+        list[str] | None,
+        typer.Option(help="Colitis: a larger timm model to learn from. Repeatable."),
+    ] = None,
+    scale: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Colitis: another scale than Mayo.")
+    ] = None,
+    search: Annotated[
+        int,
+        typer.Option(metavar="TRIALS", min=0, help="Hysteroscopy: search for the settings first."),
+    ] = 0,
+    method: Annotated[
+        list[Method] | None, typer.Option(help="EmA: compare only these. Repeatable.")
+    ] = None,
     archives: Annotated[
         Path, typer.Option(metavar="DIR", help="Where a public set's archives are, or go.")
     ] = Path("datasets"),
@@ -79,57 +180,61 @@ def train(
         str | None, typer.Option(metavar="URL", help="Download the archives from here.")
     ] = None,
 ) -> None:
-    """Train a model, and write it as a bundle."""
-    _require("timm", "train")
+    """Train a model, and write it as a bundle. Run it again to go on after a kill."""
+    started = time.monotonic()
+    require("timm", "train")
     from calibration import public
     from calibration.bundling import check_destination
-    from calibration.datasets import DataSet, read_dataset
+    from calibration.scales import read_scale
     from edge.programs.colitis import MAYO
 
+    own = {"colitis": teacher or scale, "hysteroscopy": search, "ema": method}
+    if other := next(
+        (name for name, given in own.items() if given and name != program.value), None
+    ):
+        raise InputError(f"one of these options is for --program {other} alone. See --help.")
     check_destination(out)
-    sets = [] if Path(dataset).exists() else public.named(dataset)
-    for one in sets:
-        say(one.terms)
-    if sets and not accept_terms and not typer.confirm("Accept these terms?", err=True):
-        raise InputError("the terms were not accepted, so nothing was downloaded.")
-    with stages() as stage:
-        if sets:
-            data = public.load(sets, archives, mirror, stage)
+    graded = read_scale(scale) if scale else MAYO
+    may_be_public = program == ProgramName.colitis and not scale
+    named = {
+        name: public.named(name) if may_be_public and not Path(name).exists() else []
+        for name in datasets
+    }
+    sets = _accepted([one for its in named.values() for one in its], accept_terms)
+    paths = [Path(name) for name, its in named.items() if not its]
+    from calibration import cluster, network
+    from calibration.plan import Plan
+
+    default = (
+        network.V1_WEIGHTS if program == ProgramName.hysteroscopy else network.DEFAULT_BACKBONE
+    )
+    for name in (backbone or default, *(teacher or ())):
+        network.check_backbone(name)
+    with cluster.joined(), stages() as stage:
+        fetching = time.monotonic()
+        data = public.load(sets, archives, mirror, stage)
+        started += time.monotonic() - fetching  # a download is not training
+        plan = Plan(out, backbone or default, teacher or (), minutes, seed, started)
+        if program == ProgramName.colitis:
+            results = _train_colitis(paths, data, graded, plan, stage)
         else:
-            data = DataSet(read_dataset(Path(dataset), MAYO))
-        from calibration.train import Plan, train
-
-        figures = train(data, Plan(backbone, teacher or (), minutes, seed), out, stage)
-    show_table(("held-out figure", "value (95% interval)"), figures.rows())
-    for one in sets:
-        if one.published:
-            print(one.published)
-    say(f"Wrote {out}. Use it with `endoscore score --model {out}`.")
+            results = _train_other(program, paths, plan, search, method or list(Method), stage)
+    if results:  # under torchrun, only the first process has any
+        shutil.rmtree(plan.work, ignore_errors=True)
+        results.show()
+        print(*(one.published for one in sets if one.published), sep="\n", end="\n" * bool(sets))
+        say(f"Wrote {out}. Use it with `endoscore score --model {out}`.")
 
 
-@app.command()
-def evaluate(
-    dataset: Annotated[Path, typer.Argument(help="Class folders or a CSV file: stills or videos.")],
-    model: Model = None,
-    site: Site = None,
-    as_json: AsJson = False,
-    report: Annotated[Path, typer.Option(metavar="OUT.html")] = Path("evaluation.html"),
-) -> None:
-    """Measure a model's agreement with graders, and write a page about it."""
+def _evaluate_colitis(scorer: Scorer, dataset: Path, as_json: bool, report: Path) -> bool:
     from calibration import evaluation
     from calibration.datasets import read_dataset
     from calibration.figures import figures_of, rounded, shown
     from calibration.report import evaluation_page
 
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"{report}: the report is a web page. Name a .html file.")
-    scorer = open_scorer(model, site)
     examples = read_dataset(dataset, scorer.manifest.scale)
-    with progress_bar() as bar:
-        task = bar.add_task("Scoring", total=1)
-        cases, errors = evaluation.evaluate(
-            scorer, examples, lambda share: bar.update(task, completed=share)
-        )
+    with progress("Scoring", 1) as advance:
+        cases, errors = evaluation.evaluate(scorer, examples, advance)
     for error in errors:
         say(error)
     figures = figures_of(cases, len(scorer.manifest.scale.grades))
@@ -140,11 +245,34 @@ def evaluate(
     else:
         by_video_rows = [(f"usable AUROC, {name}", shown(auroc)) for name, auroc in marked.items()]
         show_table(("figure", "value (95% interval)"), figures.rows() + by_video_rows)
-    report.parent.mkdir(parents=True, exist_ok=True)
-    page = evaluation_page(str(dataset), scorer, cases, figures)
-    report.write_text(page, encoding="utf-8", errors="replace")
-    say(f"Wrote {report}.")
-    raise typer.Exit(int(bool(errors)))
+    write_report(report, evaluation_page(str(dataset), scorer, cases, figures))
+    return not errors
+
+
+@app.command()
+def evaluate(
+    dataset: Annotated[
+        Path, typer.Argument(help="Labelled as for `train`. Colitis takes videos too.")
+    ],
+    model: Model = None,
+    site: Site = None,
+    as_json: AsJson = False,
+    report: Report = Path("evaluation.html"),
+) -> None:
+    """Measure a model's agreement with graders, and write a page about it."""
+    from calibration import accepting
+    from calibration.pages import render
+    from edge.scoring.scorer import Scorer
+
+    check_report(report)
+    bundle, profile = open_model(model, site)
+    if bundle.manifest.program == "colitis":
+        raise typer.Exit(
+            int(not _evaluate_colitis(Scorer.on_cpu(bundle, profile), dataset, as_json, report))
+        )
+    results = accepting.evaluate(bundle, dataset)
+    emit(results.record()) if as_json else results.show()
+    write_report(report, render("results.html", title=str(dataset), results=results))
 
 
 @app.command()
@@ -168,18 +296,27 @@ def calibrate(
     from calibration import site
     from calibration.datasets import read_dataset
     from calibration.survey import Survey
+    from edge.live.engine import active_bundle
     from edge.scoring.site import ACTIVE_PROFILE
     from edge.settings import read_settings
     from edge.video.inputs import is_media
     from engines.bundle import Bundle
     from engines.disk import write_whole
+    from engines.manifest import ColitisManifest
 
     if activate and not (data and data.is_dir()):
         raise InputError("--activate needs the box's data folder. Add --data DIR.")
     if is_media(out):
         raise InputError(f"{out}: a profile would overwrite it. Name a .json file.")
-    bundle = Bundle.open(model or (read_settings(data).engine.bundle if data else None))
-    examples = read_dataset(graded, bundle.manifest.scale) if graded else None
+    bundle = Bundle.open(model)
+    if data and not model:  # the gate that finds usable footage is the colitis engine's
+        bundle = active_bundle(
+            data, read_settings(data).with_options(engine={"program": "colitis"}).engine
+        )
+    scale = bundle.manifest_of(ColitisManifest).scale
+    examples = (
+        [one for one in read_dataset(graded, scale) if one.grade is not None] if graded else None
+    )
     out.parent.mkdir(parents=True, exist_ok=True)
     survey = Survey()
     with progress_bar() as bar, _footage(source, data, 60 * minutes) as (frames, seconds):
@@ -199,12 +336,12 @@ def _footage(
     source: str, data: Path | None, live_s: float
 ) -> Iterator[tuple[Iterable[Frame], float | None]]:
     from edge.settings import PHANTOM, Capture
-    from edge.video.recordings import Recording
+    from edge.video.inputs import open_recording
 
     if source == PHANTOM or Capture(source=source or ".").is_live:
         from edge.live.watching import live_frames
 
         yield live_frames(source, data, live_s), live_s
     else:
-        with closing(Recording(Path(source))) as recording:
+        with closing(open_recording(Path(source))) as recording:
             yield recording, recording.duration_s

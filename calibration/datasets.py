@@ -2,29 +2,33 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from calibration.tables import Row, read_table
+from calibration.tables import Row, column_name, read_table
+from edge.programs.colitis import VIEWS
+from edge.scoring.agreement import soft_labels
+from edge.scoring.lesions import BOX_KEYS
 from edge.video.inputs import find_inputs
 from engines.bundle import digest
 from engines.errors import InputError
 from engines.manifest import Scale
 from engines.runner import Array
 
-GRADE_COLUMNS = ("grade", "label", "mayo", "mes", "score")
+GRADE_COLUMNS: tuple[str, ...] = ("grade", "label", "mayo", "mes", "score")
 GROUP_COLUMNS = ("patient", "patient_id", "group")
-BOX_COLUMNS = ("xmin", "ymin", "xmax", "ymax")
 GRADE = re.compile(
     r"(?:(?:[a-z]+[ _-])*(?:mayo|mes|grade|score|class)[ _-]*)?"
     r"(\d(?:[.,]\d+)?)(?: *(?:[-\u2010-\u2015/]|to|or) *(\d))?",
     re.IGNORECASE,
 )
 PATIENT_IN_NAME = re.compile(r"patient[ _-]?\d+", re.IGNORECASE)
-YES, NO = ("1", "yes", "y", "true", "usable"), ("0", "no", "n", "false", "unusable")
+CLASS_COLUMNS = ("label", "class", "category", "result")
+MAX_CLASSES, MAX_CLASS_NAME = 20, 60
+UNUSABLE = len(VIEWS)  # the class of a bad view whose fault nobody named
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,8 @@ class Example:
     grade: float | None = None  # 1.5 lies between two grades
     spans: tuple[Span, ...] = ()
     lesion: tuple[float, ...] = ()  # xmin, ymin, xmax and ymax around every box, from 0 to 1
+    levels: tuple[float, ...] = ()  # of the scale's descriptors
+    usable: bool = True
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,13 @@ class DataSet:
     faults: Sequence[tuple[Example, int]] = ()  # real bad views, each with its class
     credit: str = ""
 
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> "DataSet":
+        unusable = [(one, UNUSABLE) for one in examples if not one.usable]
+        return cls([one for one in examples if one.usable], faults=unusable)
 
-def parse_grade(text: str, scale: Scale) -> float | None:
+
+def parse_grade(text: str, grades: int) -> float | None:
     """Read `2`, `Mayo 2`, `1-2` or `1.5`. Anything else, or off the scale, is None."""
     match = GRADE.fullmatch(text.strip())
     if not match:
@@ -60,16 +71,37 @@ def parse_grade(text: str, scale: Scale) -> float | None:
     low = float(match[1].replace(",", "."))
     high = float(match[2] or low)
     neighbours = not match[2] or abs(high - low) == 1
-    return (low + high) / 2 if neighbours and max(low, high) < len(scale.grades) - 0.99 else None
+    return (low + high) / 2 if neighbours and max(low, high) < grades - 0.99 else None
 
 
-def soft_labels(grades: Array, count: int) -> Array:
-    """Share each grade between its two neighbours. NaN, for no grade, gives a row of zeros."""
-    shares = 1 - np.abs(np.asarray(grades, np.float32)[:, None] - np.arange(count))
-    return np.nan_to_num(shares.clip(0)).astype(np.float32)
+def class_name(row: Row) -> str:
+    if not row.get(*CLASS_COLUMNS):
+        raise row.error("no class in a `label` column. Fill it in.")
+    return " ".join(row.get(*CLASS_COLUMNS).split())
 
 
-def _group(path: Path, named: str) -> str:
+def check_classes(names: Iterable[str]) -> tuple[str, ...]:
+    """Return the classes in order. Two spellings of one name would train as two classes."""
+    classes, seen = tuple(sorted(set(names))), dict[str, str]()
+    for name in classes:
+        if (other := seen.setdefault(column_name(name), name)) != name:
+            raise InputError(f"{other!r} and {name!r} seem to be one class. Spell them alike.")
+        if len(name) > MAX_CLASS_NAME or len(classes) > MAX_CLASSES:
+            raise InputError(
+                f"over the limit of {MAX_CLASSES} classes of {MAX_CLASS_NAME} letters. "
+                "Check the labels."
+            )
+    return classes
+
+
+def target_of(grade: float, levels: Sequence[float], scale: Scale) -> Array:
+    """Return what the grade head should give: a soft label for each descriptor, or the grade's."""
+    values = levels or [np.nan if scale.descriptors else grade] * len(scale.heads)
+    labelled = zip(values, scale.heads, strict=True)
+    return np.concatenate([soft_labels(np.array([value]), count)[0] for value, count in labelled])
+
+
+def group_of(path: Path, named: str) -> str:
     """With no patient named, at least keep copies of one picture together."""
     if named:
         return re.sub(r"^0+(?=\d)|[.,]0+$", "", named.casefold())
@@ -81,51 +113,66 @@ def _group(path: Path, named: str) -> str:
 
 def examples_in_folders(paths: list[Path], folder: Path, scale: Scale) -> list[Example]:
     """Grade each picture by the name of a folder between it and `folder`."""
+    if scale.descriptors:
+        raise InputError(f"{folder}: {scale.name} needs a CSV file, with each descriptor a column.")
     examples = []
     for path in paths:
         parents = path.relative_to(folder).parts[:-1]
         # Patients' folders may be numbers too, so a name such as `Mayo 2` wins over `2`.
         named = sorted(parents, key=lambda name: name[0].isdigit())
-        label = next((name for name in named if parse_grade(name, scale) is not None), None)
+        label = next(
+            (name for name in named if parse_grade(name, len(scale.grades)) is not None), None
+        )
         if label is None:
             raise InputError(
                 f"{path}: not in a folder named for a grade, such as `2`, `Mayo 2` or `1-2`. "
                 "Move it, or list the pictures in a CSV file."
             )
         patient = "".join(parents[parents.index(label) + 1 :][:1])
-        examples.append(Example(path, _group(path, patient), parse_grade(label, scale)))
+        examples.append(
+            Example(path, group_of(path, patient), parse_grade(label, len(scale.grades)))
+        )
     return examples
 
 
+def _is_usable(row: Row) -> bool:
+    return not row.get("usable") or row.is_yes("usable")
+
+
 def _span(row: Row) -> Span:
-    usable = row.get("usable").lower() or "yes"
-    if usable not in YES + NO:
-        raise row.error(f"usable is {usable!r}. Give yes or no.")
-    span = Span(row.number("start"), row.number("end"), usable in YES)
+    span = Span(row.number("start"), row.number("end"), _is_usable(row))
     if not 0 <= span.start_s < span.end_s:
         raise row.error("the span does not end after it starts. Give both in seconds.")
     return span
 
 
-def _grade(row: Row, scale: Scale) -> float | None:
-    text = row.get(*GRADE_COLUMNS)
-    grade = parse_grade(text, scale)
-    if grade is None and (text or not row.get("start")):
+def grade_in(row: Row, columns: Sequence[str], grades: int, lowest: int = 0) -> float:
+    grade = parse_grade(text := row.get(*columns), grades)
+    if grade is None or grade < lowest:
         raise row.error(
-            f"{text!r} is not a grade from 0 to {len(scale.grades) - 1} in a `grade` column. "
+            f"{text!r} is not a grade from {lowest} to {grades - 1} in a `{columns[0]}` column. "
             "Spreadsheets turn 1-2 into a date: write 1.5, or format the column as text."
         )
     return grade
 
 
-def _by_file(table: Path) -> dict[Path, list[Row]]:
+def _levels(row: Row, scale: Scale) -> list[float]:
+    """Return a row's level for each descriptor or else its grade, or nothing if it needs none."""
+    columns: list[tuple[str, ...]] = [(one.name,) for one in scale.descriptors] or [GRADE_COLUMNS]
+    is_blank = not any(row.get(*names) for names in columns)
+    if is_blank and (row.get("start") or not _is_usable(row)):
+        return []
+    return [grade_in(row, *one) for one in zip(columns, scale.heads, strict=True)]
+
+
+def rows_by_file(table: Path) -> dict[Path, list[Row]]:
     rows = defaultdict(list)
     for row in read_table(table):
         rows[row.file()].append(row)
     return rows
 
 
-def _named_group(rows: list[Row]) -> str:
+def named_group(rows: list[Row]) -> str:
     named = next(filter(None, (row.get(*GROUP_COLUMNS) for row in rows)), "")
     if not named and set(GROUP_COLUMNS) & set(rows[0].cells):
         raise rows[0].error("no patient or group. Fill it in, so that no patient is split.")
@@ -134,21 +181,30 @@ def _named_group(rows: list[Row]) -> str:
 
 def _from_table(table: Path, scale: Scale) -> list[Example]:
     examples = []
-    for path, rows in _by_file(table).items():
-        grades = [grade for row in rows if (grade := _grade(row, scale)) is not None]
+    for path, rows in rows_by_file(table).items():
+        labels = list(filter(None, (_levels(row, scale) for row in rows)))
+        mean = np.mean(labels, axis=0).tolist() if labels else []
         spans = tuple(_span(row) for row in rows if row.get("start"))
-        mean = float(np.mean(grades)) if grades else None
-        examples.append(Example(path, _group(path, _named_group(rows)), mean, spans))
+        usable = bool(spans) or any(map(_is_usable, rows))
+        grade = sum(mean) if mean and usable else None
+        levels = tuple(mean) if scale.descriptors and usable else ()
+        group = group_of(path, named_group(rows))
+        examples.append(Example(path, group, grade, spans, levels=levels, usable=usable))
     return examples
+
+
+def table_in(path: Path) -> Path | None:
+    """Return the table that a path names or holds, or None for a folder that has none."""
+    tables = [path] if not path.is_dir() else sorted(path.glob("*.[cC][sS][vV]"))
+    if len(tables) > 1:
+        raise InputError(f"{path}: holds {len(tables)} CSV files. Name the one with the labels.")
+    return next(iter(tables), None)
 
 
 def read_dataset(path: Path, scale: Scale) -> list[Example]:
     """Read a table, a folder that holds one table, or a folder of class folders."""
-    tables = [path] if not path.is_dir() else sorted(path.glob("*.[cC][sS][vV]"))
-    if len(tables) > 1:
-        raise InputError(f"{path}: holds {len(tables)} CSV files. Name the one with the labels.")
-    if tables:
-        examples = _from_table(tables[0], scale)
+    if table := table_in(path):
+        examples = _from_table(table, scale)
     else:
         examples = examples_in_folders(find_inputs(path), path, scale)
     if not examples:
@@ -163,25 +219,29 @@ def read_wall(table: Path, pictures: Path) -> list[Example]:
         boxed[Path(row.get("file")).name].append(row)
     examples = []
     for name, rows in boxed.items():
-        boxes = np.array([[row.number(column) for column in BOX_COLUMNS] for row in rows])
+        boxes = np.array([[row.number(column) for column in BOX_KEYS] for row in rows])
         boxes /= [rows[0].number(side) for side in ("width", "height")] * 2
         lesion = (*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0))
         path = pictures / name
-        examples.append(Example(path, _group(path, _named_group(rows)), 0.0, lesion=lesion))
+        examples.append(Example(path, group_of(path, named_group(rows)), 0.0, lesion=lesion))
     return examples
 
 
-def assign_folds(examples: Sequence[Example], folds: int, seed: int = 0) -> dict[str, int]:
-    """Give each group a fold, so that the folds hold about the same number of each grade."""
+def assign_folds(strata: Sequence[tuple[str, int]], folds: int, seed: int = 0) -> dict[str, int]:
+    """Give each group a fold, so that the folds hold about the same number of each class.
+
+    `strata` has the group and the class of each example.
+    """
     members = defaultdict(list)
-    for example in examples:
-        members[example.group].append(round(example.grade or 0))
+    for group, stratum in strata:
+        members[group].append(stratum)
     if len(members) < folds:
         raise InputError(
             f"only {len(members)} patients or groups, and {folds} are needed so that some can be "
             "held out. Add pictures."
         )
-    counts = {group: np.bincount(grades, minlength=10) for group, grades in members.items()}
+    classes = 1 + max(stratum for _, stratum in strata)
+    counts = {group: np.bincount(its, minlength=classes) for group, its in members.items()}
     total = np.sum(list(counts.values()), axis=0).clip(1)
     filled = np.zeros((folds, len(total)))
     shuffled = np.random.default_rng(seed).permutation(sorted(members)).tolist()

@@ -7,7 +7,7 @@ import numpy as np
 from calibration.datasets import Example, Span
 from calibration.figures import Case
 from calibration.metrics import auroc
-from edge.files import score_recording
+from edge.files.colitis import score_recording
 from edge.parallel import in_order
 from edge.scoring.scorer import Scorer
 from edge.video.inputs import is_still

@@ -1,7 +1,6 @@
 """From a trained network to the files of a bundle."""
 
 import copy
-import io
 import logging
 import warnings
 from pathlib import Path
@@ -18,13 +17,14 @@ from timm.layers.norm import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calibration.network import Network
-from edge.programs.colitis import INPUT_SIZE
+from calibration.bundling import reference_file
+from calibration.network import Network, grader
 from edge.scoring.frame import Frame
 from edge.scoring.shrink import shrink
 from edge.video import phantom
 from engines.bundle import CPU_MODEL, GPU_MODEL, REFERENCE, WEIGHTS
-from engines.runner import INPUT, OUTPUTS, Array, Logits
+from engines.manifest import Described
+from engines.runner import Array
 
 CPU_OPSET = 20  # has Gelu as one node
 GPU_OPSET = 18  # has LayerNormalization as one node, and any TensorRT 10 reads it
@@ -60,13 +60,12 @@ class LastAxisNorm(nn.Module):
 class InFloat(nn.Module):
     """Runs a part of an FP16 network in FP32."""
 
-    def __init__(self, part: nn.Module, keep_float: bool = False) -> None:
+    def __init__(self, part: nn.Module) -> None:
         super().__init__()
-        self.part, self.keep_float = part.float(), keep_float
+        self.part = part.float()
 
     def forward(self, x: Tensor) -> Tensor:
-        result = self.part(x.float())
-        return result if self.keep_float else result.to(x.dtype)
+        return self.part(x.float()).to(x.dtype)
 
 
 def for_inference(network: Network) -> Network:
@@ -82,23 +81,21 @@ def for_inference(network: Network) -> Network:
 
 
 def mixed_precision(network: Network) -> Network:
-    """Return an FP16 copy. GRN and LayerNorm square their inputs, which overflows FP16."""
-    network = for_inference(network).half()
-    for name, module in list(network.named_modules()):
+    """Return a copy with an FP16 backbone. GRN and LayerNorm square, which overflows FP16."""
+    network = for_inference(network)
+    network.gain, network.offset = network.gain.half(), network.offset.half()
+    for name, module in list(network.backbone.half().named_modules()):
         if isinstance(module, Grn | LastAxisNorm):
-            network.set_submodule(name, InFloat(module))
-    for head in Logits._fields:
-        network.set_submodule(head, InFloat(network.get_submodule(head), keep_float=True))
+            network.backbone.set_submodule(name, InFloat(module))
     return network
 
 
-def _to_onnx(network: Network, opset: int) -> onnx.ModelProto:
-    example = torch.zeros(1, INPUT_SIZE, INPUT_SIZE, 3)
+def _to_onnx(network: Network, kind: type[Described], opset: int) -> onnx.ModelProto:
     program = torch.onnx.export(
         network.eval(),
-        (example,),
-        input_names=[INPUT],
-        output_names=OUTPUTS,
+        (torch.zeros(1, network.size, network.size, 3), *network.other_inputs(1)),
+        input_names=kind.INPUTS,
+        output_names=kind.OUTPUTS,
         opset_version=opset,
         verbose=False,
     )
@@ -115,25 +112,23 @@ def _quantised(model: onnx.ModelProto) -> bytes:
     with TemporaryDirectory() as folder:
         out = Path(folder, CPU_MODEL)
         # Seven-bit weights cannot saturate the 16-bit sums of a CPU that lacks VNNI.
-        options = {"per_channel": True, "reduce_range": True}
-        heads = [node.name for node in model.graph.node if node.output[0] in OUTPUTS]
-        quantize_dynamic(model, out, ["MatMul"], nodes_to_exclude=heads, **options)
+        quantize_dynamic(model, out, ["MatMul"], per_channel=True, reduce_range=True)
         return out.read_bytes()
 
 
-def _quietly_export(network: Network, quantise: bool) -> bytes:
+def _quietly_export(network: Network, kind: type[Described], quantise: bool) -> bytes:
     logging.disable(logging.WARNING)  # both tools give advice that is not for our users
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            model = _to_onnx(network, CPU_OPSET if quantise else GPU_OPSET)
+            model = _to_onnx(network, kind, CPU_OPSET if quantise else GPU_OPSET)
             return _quantised(model) if quantise else model.SerializeToString()
     finally:
         logging.disable(logging.NOTSET)
 
 
-def cpu_model(network: Network) -> bytes:
-    return _quietly_export(for_inference(network), quantise=True)
+def cpu_model(network: Network, kind: type[Described]) -> bytes:
+    return _quietly_export(for_inference(network), kind, quantise=True)
 
 
 def weights_of(network: Network) -> bytes:
@@ -146,25 +141,27 @@ def weights_of(network: Network) -> bytes:
 
 def network_from(weights: bytes, backbone: str) -> Network:
     state = safetensors.torch.load(weights)
-    network = Network(backbone, len(state["grade.bias"]), len(state["view.bias"]))
+    network = grader(backbone, len(state["grade.bias"]))
     network.load_state_dict(state)
     return network.eval().requires_grad_(False)
 
 
-def reference_pictures() -> Array:
+def reference_pictures(size: int) -> Array:
     frames = [Frame.from_rgb(phantom.view_at(seconds)) for seconds in REFERENCE_SECONDS]
-    return np.array([shrink(frame, frame.screen, INPUT_SIZE) for frame in frames])
+    return np.array([shrink(frame, frame.screen, size) for frame in frames])
 
 
-def bundle_files(weights: bytes, backbone: str) -> dict[str, bytes]:
+def bundle_files(network: Network, kind: type[Described]) -> dict[str, bytes]:
     """Make every file from the FP16 weights, so that all describe exactly one network."""
-    network = network_from(weights, backbone)
-    pictures, reference = reference_pictures(), io.BytesIO()
-    logits = torch.cat(network(torch.from_numpy(pictures)), dim=1).numpy()
-    np.savez_compressed(reference, pictures=pictures, logits=logits)
-    return {
-        CPU_MODEL: cpu_model(network),
-        GPU_MODEL: _quietly_export(mixed_precision(network), quantise=False),
+    weights, pictures = weights_of(network), reference_pictures(network.size)
+    network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
+    network.load_state_dict(safetensors.torch.load(weights))
+    outputs = network(torch.from_numpy(pictures), *network.other_inputs(len(pictures)))
+    files = {
+        CPU_MODEL: cpu_model(network, kind),
         WEIGHTS: weights,
-        REFERENCE: reference.getvalue(),
+        REFERENCE: reference_file(pictures, torch.cat(outputs[:2], dim=1).numpy()),
     }
+    if kind.LIVE:
+        files[GPU_MODEL] = _quietly_export(mixed_precision(network), kind, quantise=False)
+    return files

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibration import metrics
 from calibration.datasets import Example
+from edge.scoring.agreement import confusion, kappa, ratio
 from edge.scoring.gate import Verdict
 from engines.runner import Array
 
@@ -40,8 +41,7 @@ class Figures:
     reliability: Array = field(default_factory=lambda: np.zeros((3, 0)))
 
     def text(self, name: str) -> str:
-        value, (low, high) = self.values[name], self.intervals[name]
-        return shown(value) + ("" if np.isnan(low + value) else f" ({low:.2f} to {high:.2f})")
+        return with_interval(self.values[name], self.intervals[name])
 
     def rows(self) -> list[tuple[str, str]]:
         return [(title_of(name), self.text(name)) for name in self.values]
@@ -57,6 +57,11 @@ class Figures:
 
 def shown(value: float) -> str:
     return "undefined" if np.isnan(value) else f"{value:.3f}"
+
+
+def with_interval(value: float, interval: tuple[float, float]) -> str:
+    low, high = interval
+    return shown(value) + ("" if np.isnan(low + value) else f" ({low:.2f} to {high:.2f})")
 
 
 def rounded(value: float) -> float | None:
@@ -89,23 +94,23 @@ def figures_of(cases: Sequence[Case], grades: int) -> Figures:
 
     def compute(drawn: Array) -> dict[str, float]:
         assessed = drawn[~np.isnan(called[drawn])]
-        matrix = metrics.confusion(truth[assessed], called[assessed], grades)
+        matrix = confusion(truth[assessed], called[assessed], grades)
         decided = assessed[truth[assessed] != ACTIVE_FROM - 0.5]
         stills = drawn[has_chances[drawn]]
         return {
             "assessed": len(assessed) / len(drawn),
-            "accuracy": metrics.ratio(matrix.trace(), matrix.sum()),
-            "kappa": metrics.kappa(matrix),
-            "qwk": metrics.kappa(matrix, quadratic=True),
+            "accuracy": ratio(matrix.trace(), matrix.sum()),
+            "kappa": kappa(matrix),
+            "qwk": kappa(matrix, quadratic=True),
             "auc": metrics.auroc(truth[decided] > ACTIVE_FROM - 0.5, severity[decided]),
             "calibration_error": metrics.calibration_error(truth[stills], chances[stills]),
-            **{f"recall_{at}": metrics.ratio(row[at], row.sum()) for at, row in enumerate(matrix)},
+            **{f"recall_{at}": ratio(row[at], row.sum()) for at, row in enumerate(matrix)},
         }
 
     return Figures(
         len(cases),
         compute(np.arange(len(cases))),
         metrics.bootstrap(compute, np.array([case.example.group for case in cases])),
-        metrics.confusion(truth, called, grades),
+        confusion(truth, called, grades),
         metrics.reliability(truth[has_chances], chances[has_chances]),
     )

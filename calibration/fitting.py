@@ -1,20 +1,21 @@
 """Fit the temperature, the cuts between grades and the gate to held-out pictures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from calibration.datasets import Example, soft_labels
+from calibration.datasets import Example
 from calibration.faults import as_jpeg
 from edge.parallel import in_order
+from edge.scoring.agreement import soft_labels
 from edge.scoring.analysis import Analyser, Analysis
 from edge.scoring.frame import Frame
-from edge.scoring.gate import measure, softmax
+from edge.scoring.gate import grade_chances, measure, softmax
 from edge.scoring.layout import find_layout
 from edge.video.stills import read_still
-from engines.manifest import Gate
+from engines.manifest import Gate, Scale
 from engines.runner import Array
 
 TEMPERATURES = np.geomspace(0.4, 5, 120)
@@ -56,11 +57,16 @@ def analyse_held_out(analyser: Analyser, examples: Iterable[Example]) -> list[He
     return [held_out for _, held_out in in_order(analyse, enumerate(examples))]
 
 
-def fit_temperature(logits: Array, grades: Array) -> float:
+def fit_temperature(
+    logits: Array,
+    grades: Array,
+    chances: Callable[[Array], Array] = softmax,
+    among: Array = TEMPERATURES,
+) -> float:
     """Return the temperature at which the labels are likeliest."""
-    labels = soft_labels(grades, logits.shape[1])
-    losses = [-(labels * np.log(softmax(logits / one) + 1e-12)).sum() for one in TEMPERATURES]
-    return round(float(TEMPERATURES[np.argmin(losses)]), 3)
+    labels = soft_labels(grades, chances(logits).shape[1])
+    losses = [-(labels * np.log(chances(logits / one) + 1e-12)).sum() for one in among]
+    return float(f"{among[np.argmin(losses)]:.4g}")
 
 
 def fit_cuts(severities: Array, grades: Array, count: int) -> tuple[float, ...]:
@@ -96,13 +102,13 @@ def fit_gate(readable: Sequence[Analysis]) -> Gate:
     return Gate(**{name: round(float(limit), 3) for name, limit in limits.items()})
 
 
-def fit_thresholds(held_out: Sequence[HeldOut]) -> dict[str, object]:
+def fit_thresholds(held_out: Sequence[HeldOut], scale: Scale) -> dict[str, object]:
     """Return the fields of a manifest that are fitted after training."""
     logits = np.array([one.analysis.logits.grade for one in held_out])
     grades = np.array([one.example.grade for one in held_out], float)
-    temperature = fit_temperature(logits, grades)
-    count = logits.shape[1]
-    severities = softmax(logits / temperature) @ np.arange(count)
+    temperature = fit_temperature(logits, grades, lambda one: grade_chances(one, scale))
+    count = len(scale.grades)
+    severities = grade_chances(logits / temperature, scale) @ np.arange(count)
     return {
         "temperature": temperature,
         "cuts": fit_cuts(severities, grades, count),

@@ -4,28 +4,37 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from calibration.datasets import soft_labels
+from edge.scoring.agreement import kappa, ratio, soft_labels
 from engines.runner import Array
 
 RESAMPLES = 500
 RELIABILITY_BINS = 10
 
 
-def ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole else np.nan
+def by_class(matrix: Array) -> dict[str, list[float]]:
+    """Return the figures of each class against the rest."""
+    hit, true, called, total = matrix.diagonal(), matrix.sum(1), matrix.sum(0), matrix.sum()
+    rest_right = total - true - called + hit
+    fractions = {
+        "precision": (hit, called),
+        "recall": (hit, true),
+        "specificity": (rest_right, total - true),
+        "f1": (2 * hit, true + called),
+        "accuracy": (hit + rest_right, np.full(len(hit), total)),
+    }
+    return {name: list(map(ratio, *fraction)) for name, fraction in fractions.items()}
 
 
-def confusion(truth: Array, called: Array, grades: int) -> Array:
-    """Rows are true grades and columns called ones. A 1-2 counts half in each of its rows."""
-    return soft_labels(truth, grades).T @ soft_labels(called, grades)
-
-
-def kappa(matrix: Array, quadratic: bool = False) -> float:
-    index = np.arange(len(matrix))
-    distance = np.abs(index[:, None] - index)
-    cost = distance**2 if quadratic else distance > 0
-    by_chance = np.outer(matrix.sum(axis=1), matrix.sum(axis=0))
-    return 1 - ratio((cost * matrix).sum() * matrix.sum(), (cost * by_chance).sum())
+def overall(matrix: Array) -> dict[str, float]:
+    """Means are over the classes that occur. `majority` always answers the commonest."""
+    occurs, classes = matrix.sum(1) > 0, by_class(matrix)
+    return {
+        "accuracy": ratio(matrix.trace(), matrix.sum()),
+        "majority": ratio(matrix.sum(1).max(), matrix.sum()),
+        "balanced_accuracy": ratio(np.array(classes["recall"])[occurs].sum(), occurs.sum()),
+        "f1": ratio(np.array(classes["f1"])[occurs].sum(), occurs.sum()),
+        "kappa": kappa(matrix),
+    }
 
 
 def auroc(positive: Array, values: Array) -> float:

@@ -1,5 +1,6 @@
-"""The network: any timm backbone, with a head for the grade and a head for the view."""
+"""The network: any timm backbone, with linear heads."""
 
+from collections.abc import Mapping
 from typing import cast
 
 import timm
@@ -8,7 +9,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edge.programs.colitis import INPUT_SIZE
+from edge.programs.colitis import INPUT_SIZE, VIEWS
 from engines.errors import InputError
 
 DEFAULT_BACKBONE = "convnextv2_atto"
@@ -76,33 +77,49 @@ def create_backbone(name: str, pretrained: bool) -> nn.Module:
 
 
 class Network(nn.Module):
-    """Takes RGB from 0 to 255, as batch x height x width x 3, and gives both heads' logits."""
+    """Takes RGB from 0 to 255, as batch x height x width x 3, and gives each head's logits."""
 
     gain: Tensor
     offset: Tensor
 
-    def __init__(self, backbone: str, grades: int, views: int, pretrained: bool = False) -> None:
+    def __init__(
+        self, backbone: str, heads: Mapping[str, int], size: int, pretrained: bool = False
+    ) -> None:
         super().__init__()
-        self.resize = is_transformer(backbone)
+        self.size, self.heads, self.resize = size, tuple(heads), is_transformer(backbone)
         self.backbone = create_backbone(backbone, pretrained)
         self.width = cast(int, self.backbone.head_hidden_size)
-        self.grade = nn.Linear(self.width, grades)
-        self.view = nn.Linear(self.width, views)
-        for head in (self.grade, self.view):
+        for name, count in heads.items():
+            self.add_module(name, head := nn.Linear(self.width, count))
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
-        seen = torch.ones(INPUT_SIZE, INPUT_SIZE, 1)
-        seen[-round(INSET_HEIGHT * INPUT_SIZE) :, : round(INSET_WIDTH * INPUT_SIZE)] = 0
         mean, spread = torch.tensor(IMAGENET_DEFAULT_MEAN), torch.tensor(IMAGENET_DEFAULT_STD)
-        self.register_buffer("gain", seen / (255 * spread), persistent=False)
+        self.register_buffer("gain", torch.ones(size, size, 1) / (255 * spread), persistent=False)
         self.register_buffer("offset", -mean / spread, persistent=False)
 
-    def features(self, pictures: Tensor) -> Tensor:
+    def planes(self, pictures: Tensor) -> Tensor:
         planes = (pictures.to(self.gain.dtype) * self.gain + self.offset).permute(0, 3, 1, 2)
         if self.resize:
             planes = functional.interpolate(planes, TRANSFORMER_SIZE, mode="bicubic")
-        return self.backbone(planes)
+        return planes
 
-    def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    def features(self, pictures: Tensor) -> Tensor:
+        return self.backbone(self.planes(pictures)).float()
+
+    def head(self, name: str, features: Tensor) -> Tensor:
+        return self.get_submodule(name)(features)
+
+    def other_inputs(self, count: int) -> tuple[Tensor, ...]:
+        """Return zeros for whatever the network takes beside so many pictures."""
+        return ()
+
+    def forward(self, pictures: Tensor, *_: Tensor) -> tuple[Tensor, ...]:
         features = self.features(pictures)
-        return self.grade(features), self.view(features)
+        return tuple(self.head(name, features) for name in self.heads)
+
+
+def grader(backbone: str, logits: int, pretrained: bool = False) -> Network:
+    """Return the colitis network, with a head for the grade and a head for the view."""
+    network = Network(backbone, {"grade": logits, "view": len(VIEWS)}, INPUT_SIZE, pretrained)
+    network.gain[-round(INSET_HEIGHT * INPUT_SIZE) :, : round(INSET_WIDTH * INPUT_SIZE)] = 0
+    return network

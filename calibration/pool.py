@@ -1,7 +1,7 @@
 """Everything that a training run draws from, in memory at one working size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import partial
 from pathlib import Path
@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibration.datasets import Example
+from calibration.datasets import Example, target_of
 from calibration.faults import FAULTS, as_jpeg, spoil
 from calibration.outside import out_of_body
 from edge.parallel import in_order
-from edge.programs.colitis import VIEWS
+from edge.programs.colitis import MAYO, VIEWS
 from edge.scoring.frame import Frame
 from edge.scoring.layout import find_inset, find_layout
 from edge.scoring.shrink import shrink
 from edge.video import phantom
 from edge.video.inputs import find_inputs
 from edge.video.stills import read_still
+from engines.manifest import Scale
 from engines.runner import Array
 
 WORKING_SIZE = 256
@@ -42,6 +43,7 @@ class Item(NamedTuple):
     grade: float = np.nan
     view: int = 0
     lesion: tuple[float, ...] = (0, 0, 0, 0)  # as shares of the picture
+    levels: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,21 @@ class Pool:
     grades: Array
     views: Array
     lesions: Array
+    labels: Array
+    scale: Scale
 
     @classmethod
-    def of(cls, items: Sequence[Item]) -> "Pool":
-        return cls(*(np.array(column) for column in zip(*items, strict=True)))
+    def of(cls, items: Sequence[Item], scale: Scale) -> "Pool":
+        pictures, kinds, groups, grades, views, lesions, levels = zip(*items, strict=True)
+        labels = [target_of(*one, scale) for one in zip(grades, levels, strict=True)]
+        return cls(
+            np.array(pictures), np.array(kinds), np.array(groups), np.array(grades),
+            np.array(views), np.array(lesions), np.array(labels), scale,
+        )  # fmt: skip
 
     def where(self, chosen: Array) -> "Pool":
-        return Pool(*(getattr(self, column.name)[chosen] for column in fields(self)))
+        names = (column.name for column in fields(self) if column.name != "scale")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
 
 def load(example: Example) -> Item:
@@ -74,7 +84,7 @@ def load(example: Example) -> Item:
         return Item(picture, Kind.UNGRADED, example.group)
     grade = example.grade
     if not example.lesion:
-        return Item(picture, Kind.GRADED, example.group, grade)
+        return Item(picture, Kind.GRADED, example.group, grade, levels=example.levels)
     corners = (np.reshape(example.lesion, (2, 2)) * frame.screen[2:] - area[:2]) / area[2:]
     return Item(picture, Kind.WALL, example.group, grade, lesion=tuple(corners.clip(0, 1).flat))
 
@@ -124,11 +134,14 @@ def _phantoms(count: int) -> list[Item]:
 
 
 def build_pool(
-    examples: Sequence[Example], faults: Sequence[tuple[Example, int]], spoiled_count: int
+    examples: Sequence[Example],
+    faults: Sequence[tuple[Example, int]],
+    spoiled_count: int,
+    scale: Scale = MAYO,
 ) -> Pool:
     loaded = (item for _, item in in_order(load, examples))
     stills = [item for item in loaded if item.kind == Kind.GRADED or _is_white_light(item)]
     spoiled = [item for _, item in in_order(partial(_spoiled, stills), range(spoiled_count))]
     real = [load(example)._replace(kind=Kind.SPOILED, view=view) for example, view in faults]
     repeats = int(min(REAL_FAULT_SHARE, 0.5 / max(len(real), 1)) * spoiled_count) + 1
-    return Pool.of(stills + spoiled + real * repeats + _phantoms(120))
+    return Pool.of(stills + spoiled + real * repeats + _phantoms(min(spoiled_count, 120)), scale)

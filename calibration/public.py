@@ -107,9 +107,9 @@ def _unpacked(archive: Path) -> Path:
 
 def load(sets: list[PublicSet], folder: Path, mirror: str | None, stage: Stage) -> DataSet:
     """Fetch whatever archives the folder lacks, and read the sets as one."""
-    folder.mkdir(parents=True, exist_ok=True)
     parts = []
     for one in sets:
+        folder.mkdir(parents=True, exist_ok=True)
         for name in one.archives:
             if not (folder / name).exists() and not (folder / name).with_suffix("").is_dir():
                 url = f"{mirror.rstrip('/')}/{name}" if mirror else one.url.format(name)

@@ -11,13 +11,13 @@ from calibration.survey import Survey
 from edge.parallel import in_order
 from edge.scoring.analysis import Analysis
 from edge.scoring.frame import Colour, Frame
-from edge.scoring.gate import judge, measure
+from edge.scoring.gate import grade_chances, judge, measure
 from edge.scoring.scorer import Scorer
 from edge.scoring.site import EngineFit, SiteProfile, manifest_at_site
 from edge.video.stills import read_still
 from engines.bundle import Bundle
 from engines.errors import InputError
-from engines.manifest import Gate, Manifest
+from engines.manifest import ColitisManifest, Gate
 
 MIN_FOOTAGE_S = 15
 MIN_GRADED = 30
@@ -37,7 +37,7 @@ def _too_little(seconds: float) -> InputError:
     )
 
 
-def _fit_gate(analyses: Sequence[Analysis], manifest: Manifest, sample_s: float) -> Gate:
+def _fit_gate(analyses: Sequence[Analysis], manifest: ColitisManifest, sample_s: float) -> Gate:
     gate = manifest.gate
     verdicts = [judge(analysis, manifest) for analysis in analyses]
     floor = gate.min_usable / MOST_SHIFT
@@ -62,10 +62,13 @@ def _fit_temperature(scorer: Scorer, graded: Sequence[Example]) -> float:
         )
     analysed = in_order(lambda one: analyse_picture(scorer.analyser, read_still(one.path)), graded)
     logits = [analysis.logits.grade for _, analysis in analysed]
-    return fit_temperature(np.array(logits), np.array([one.grade for one in graded], float))
+    grades, scale = np.array([one.grade for one in graded], float), scorer.manifest.scale
+    return fit_temperature(np.array(logits), grades, lambda one: grade_chances(one, scale))
 
 
-def _describe(colour: Colour, manifest: Manifest, analyses: Sequence[Analysis]) -> dict[str, str]:
+def _describe(
+    colour: Colour, manifest: ColitisManifest, analyses: Sequence[Analysis]
+) -> dict[str, str]:
     verdicts = [judge(analysis, manifest) for analysis in analyses]
     severities = [verdict.severity for verdict in verdicts if not verdict.reason]
     return {
@@ -81,7 +84,8 @@ def _describe(colour: Colour, manifest: Manifest, analyses: Sequence[Analysis]) 
 def calibrate(survey: Survey, bundle: Bundle, graded: Sequence[Example] | None) -> Calibration:
     if len(survey.samples) * survey.sample_s < MIN_FOOTAGE_S or survey.screen is None:
         raise _too_little(len(survey.samples) * survey.sample_s)
-    scorer, manifest = Scorer.on_cpu(bundle), bundle.manifest
+    scorer = Scorer.on_cpu(bundle)
+    manifest = scorer.manifest
 
     def analyse(colour: Colour) -> list[Analysis]:
         frames = (Frame(sample.planes, colour) for sample in survey.samples)

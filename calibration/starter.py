@@ -16,21 +16,23 @@ import numpy as np
 import typer
 
 from calibration import export, trials
-from calibration.bundling import manifest_for, write_bundle
+from calibration.bundling import colitis_manifest, write_bundle
 from calibration.commands import stages
 from calibration.datasets import DataSet, Example, assign_folds, read_dataset, read_wall
+from calibration.distilling import fit, fit_teacher
 from calibration.fitting import analyse_held_out, fit_thresholds
+from calibration.loop import Recipe
 from calibration.network import DEFAULT_BACKBONE, Network
 from calibration.pages import render
 from calibration.pool import Pool, build_pool, real_faults
 from calibration.train import teacher_rate
-from calibration.training import Recipe, fit, fit_teacher
 from edge.programs.colitis import INPUT_SIZE, MAYO, VIEWS
 from edge.scoring.analysis import CpuAnalyser
 from edge.scoring.scorer import Scorer
 from engines.bundle import CPU_MODEL, STARTER
 from engines.console import Stage
 from engines.disk import write_whole
+from engines.manifest import ColitisManifest
 from engines.onnx_runner import OnnxRunner
 
 FOLDS = 5
@@ -38,7 +40,8 @@ EVERYTHING = FOLDS  # the fold that holds nothing out
 TEACHERS = ("vit_small_patch14_dinov2.lvd142m", "convnext_tiny.in12k_ft_in1k")
 TEACHER_STEPS, STUDENT_STEPS, BATCH, RATE = 400, 2050, 64, 5e-4
 SPOILED, SPOILED_TO_RELIGHT = 6000, 1500
-RELIGHTING = Recipe(DEFAULT_BACKBONE, steps=160, rate=1e-4, head_rate=2e-4, relit_share=0.6)
+RELIGHTING = Recipe(DEFAULT_BACKBONE, steps=160, rate=1e-4, head_rate=2e-4)
+RELIT_SHARE = 0.6
 
 
 def read_shared(data: Path) -> DataSet:
@@ -53,8 +56,9 @@ def read_shared(data: Path) -> DataSet:
 
 def folds_of(shared: DataSet) -> dict[str, int]:
     walls = [one for one in shared.weak if one.lesion]
+    strata = [(one.group, round(one.grade or 0)) for one in (*shared.examples, *walls)]
     real = {one.group: place % FOLDS for place, (one, _) in enumerate(shared.faults)}
-    return assign_folds([*shared.examples, *walls], FOLDS) | real
+    return assign_folds(strata, FOLDS) | real
 
 
 def distil(pool: Pool, fold: int, stage: Stage) -> Network:
@@ -77,7 +81,11 @@ def relight(pool: Pool, fold: int, stage: Stage, student: Path) -> Network:
     for name in ("stem", "stages.0", "stages.1"):
         network.backbone.get_submodule(name).requires_grad_(False)
     return fit(
-        pool, replace(RELIGHTING, seed=fold), stage(f"Fold {fold}: relighting"), start=network
+        pool,
+        replace(RELIGHTING, seed=fold),
+        stage(f"Fold {fold}: relighting"),
+        start=network,
+        relit_share=RELIT_SHARE,
     )
 
 
@@ -123,7 +131,9 @@ def main(
 
         stage("Exporting, and scoring what each fold held out")
         networks = (export.network_from(path.read_bytes(), DEFAULT_BACKBONE) for path in weights)
-        analysers = [_analyser(export.cpu_model(next(networks))) for _ in range(FOLDS)]
+        analysers = [
+            _analyser(export.cpu_model(next(networks), ColitisManifest)) for _ in range(FOLDS)
+        ]
         held_out = [
             analyse_held_out(analyser, (one for one in shared.examples if folds[one.group] == fold))
             for fold, analyser in enumerate(analysers)
@@ -131,22 +141,22 @@ def main(
 
         def thresholds(without: int) -> dict[str, object]:
             others = (part for fold, part in enumerate(held_out) if fold != without)
-            return fit_thresholds([one for part in others for one in part])
+            return fit_thresholds([one for part in others for one in part], MAYO)
 
         # A fold is judged with thresholds that were fitted to the other four.
         scorers = [
-            Scorer(analyser, manifest_for(DEFAULT_BACKBONE, thresholds(fold)))
+            Scorer(analyser, manifest=colitis_manifest(DEFAULT_BACKBONE, thresholds(fold)))
             for fold, analyser in enumerate(analysers)
         ]
-        files = export.bundle_files(weights[EVERYTHING].read_bytes(), DEFAULT_BACKBONE)
-        manifest = manifest_for(DEFAULT_BACKBONE, thresholds(EVERYTHING), files)
+        files = export.bundle_files(next(networks), ColitisManifest)
+        manifest = colitis_manifest(DEFAULT_BACKBONE, thresholds(EVERYTHING))
         stage("Running the trials of the model card")
         card = render(
             "starter_card.md",
             manifest=manifest,
             teachers=TEACHERS,
             **trials.cross_validated(shared, lambda one: scorers[folds[one.group]], work),
-            **trials.on_check_sets(data, Scorer(_analyser(files[CPU_MODEL]), manifest)),
+            **trials.on_check_sets(data, Scorer(_analyser(files[CPU_MODEL]), manifest=manifest)),
         )
     fresh = work / "bundle"
     shutil.rmtree(fresh, ignore_errors=True)

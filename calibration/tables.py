@@ -2,7 +2,10 @@
 
 import csv
 import io
+import math
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +15,8 @@ from engines.errors import InputError
 SEPARATORS = ",;\t|"
 MAX_TITLE_ROWS = 30
 MAX_BYTES = 200_000_000
+YES, NO = ("1", "yes", "y", "true", "usable"), ("0", "no", "n", "false", "unusable")
+NOT_KNOWN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "unknown")
 
 
 @dataclass(frozen=True)
@@ -19,19 +24,29 @@ class Row:
     table: Path
     line: int
     cells: dict[str, str]
+    counted_in: str = "line"
 
     def get(self, *columns: str) -> str:
         """Return the first of these columns that is filled in, or nothing."""
         return next((self.cells[name] for name in columns if self.cells.get(name)), "")
 
     def error(self, cause: str) -> InputError:
-        return InputError(f"{self.table}, line {self.line}: {cause}")
+        return InputError(f"{self.table}, {self.counted_in} {self.line}: {cause}")
+
+    def knows(self, column: str) -> bool:
+        return self.get(column).lower() not in NOT_KNOWN
 
     def number(self, column: str) -> float:
-        try:
-            return float(self.get(column).replace(",", "."))
-        except ValueError:
-            raise self.error(f"{column} is {self.get(column)!r}. Give a number.") from None
+        with suppress(ValueError):
+            if math.isfinite(value := float(self.get(column).replace(",", "."))):
+                return value
+        raise self.error(f"{column} is {self.get(column)!r}. Give a number.")
+
+    def is_yes(self, column: str) -> bool:
+        word = re.sub(r"[.,]0+$", "", self.get(column).lower())
+        if word not in YES + NO:
+            raise self.error(f"{column} is {word!r}. Give yes or no.")
+        return word in YES
 
     def file(self) -> Path:
         name = self.get("file").replace("\\", "/")

@@ -11,18 +11,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.live.engine import open_analyser
+from edge.live.engine import active_bundle, open_analyser
 from edge.live.ring import Packing, Ring
 from edge.live.shared import Shared
 from edge.scoring.cuda_analysis import CudaAnalyser
+from edge.scoring.following import reader_for
 from edge.scoring.frame import Colour, Frame
 from edge.scoring.layout import LayoutTracker, find_layout
-from edge.scoring.scorer import Scorer
+from edge.scoring.scorer import Locator
 from edge.scoring.shrink import measure_tiles, shrink
-from edge.scoring.stream import StreamReader
 from edge.settings import Engine
 from edge.video import phantom
-from engines.bundle import Bundle
+from engines.manifest import LiveManifest
 
 FPS = 60
 PACKING = Packing("UYVY", 1920, 1080, [0], [3840], Colour("bt601", full_range=False))
@@ -91,8 +91,10 @@ def _median_ms(work: Callable[[], object], repeats: int = 15) -> float:
     return round(float(np.median(list(islice(iter(once, None), repeats)))), 3)
 
 
-def _stages(scorer: Scorer, camera: Camera, frame: Frame) -> dict[str, float]:
-    shot, reader = scorer.locate(frame), StreamReader(scorer.manifest)
+def _stages(
+    scorer: Locator, manifest: LiveManifest, camera: Camera, frame: Frame
+) -> dict[str, float]:
+    shot, reader = scorer.locate(frame), reader_for(manifest)
     area, analysis = shot.picture or frame.screen, scorer.analyse(shot)
     stages = {
         "copy into the ring": _median_ms(camera.write),
@@ -102,7 +104,7 @@ def _stages(scorer: Scorer, camera: Camera, frame: Frame) -> dict[str, float]:
     if isinstance(scorer.analyser, CudaAnalyser):
         stages["kernel and network"] = whole_ms
     else:
-        size = scorer.manifest.input_size
+        size = manifest.input_size
         stages["shrink and measure"] = _median_ms(lambda: measure_tiles(shrink(frame, area, size)))
         stages["network"] = round(whole_ms - stages["shrink and measure"], 3)
     stages["gate and smooth"] = _median_ms(lambda: reader.read(time.perf_counter(), analysis))
@@ -113,15 +115,15 @@ def _stages(scorer: Scorer, camera: Camera, frame: Frame) -> dict[str, float]:
 def bench(engine: Engine, data: Path, seconds: float) -> Timings:
     cv2.setNumThreads(1)
     free_mb = _kernel_figure_mb("/proc/meminfo", "MemAvailable")
-    bundle, ring = Bundle.open(engine.bundle), Shared().ring
+    bundle, ring = active_bundle(data, engine), Shared().ring
     camera = Camera(ring)
     with open_analyser(engine, bundle, data, ring) as analyser:
-        scorer = Scorer(analyser, bundle.manifest)
+        scorer, manifest = Locator(analyser), bundle.live_manifest()
         camera.write()
         first = ring.take()
         assert first
-        stages = _stages(scorer, camera, first)
-        tracker, reader, delays = LayoutTracker(), StreamReader(bundle.manifest), []
+        stages = _stages(scorer, manifest, camera, first)
+        tracker, reader, delays = LayoutTracker(), reader_for(manifest), []
         ring.take()
         frames = round(seconds * FPS)
         with camera.playing(frames) as playing:

@@ -24,7 +24,7 @@ def _options(
     """Grade ulcerative colitis from endoscopy video. Research software, not a medical device."""
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,
@@ -35,7 +35,7 @@ def main() -> None:
     for entry in sorted(entry_points(group="endoscore.commands"), key=lambda entry: entry.name):
         app.add_typer(entry.load())
     try:
-        app(prog_name="endoscore")
+        app(arguments, prog_name="endoscore")
     except EndoscoreError as error:
         say(error)
         sys.exit(1)

@@ -13,18 +13,19 @@ from typing import Literal, NamedTuple
 from edge.bench import bench
 from edge.buttons.debounce import SETTLE_S
 from edge.buttons.panel import Panel, switches_of
+from edge.clock import EARLIEST_YEAR
 from edge.live import locks
-from edge.live.engine import open_analyser, uses_tensorrt
+from edge.live.engine import active_bundle, open_analyser, uses_tensorrt
 from edge.live.shared import Shared
 from edge.live.watching import live_frames
 from edge.scoring.layout import find_layout
 from edge.scoring.site import active_profile
 from edge.settings import Settings
-from edge.store.upkeep import EARLIEST_YEAR, FULL_GB, LOW_GB, free_gb
+from edge.store.upkeep import FULL_GB, LOW_GB, free_gb
 from edge.video.card import Card
 from engines import jetson
-from engines.bundle import Bundle
 from engines.errors import EndoscoreError
+from engines.slots import Slots
 
 THERMAL_ZONES = Path("/sys/class/thermal")
 POWER_MODES = Path("/etc/nvpmodel.conf")
@@ -102,10 +103,12 @@ class Doctor:
 
     def engine(self) -> Finding:
         engine = self._settings.engine
-        bundle = Bundle.open(engine.bundle)
+        bundle = active_bundle(self._data, engine)
         with open_analyser(engine, bundle, self._data, Shared().ring) as analyser:
             detail = f"{bundle.id} reproduces its reference outputs: {analyser.route}"
-        if (profile := active_profile(self._data)) and not profile.fits(bundle):
+        if notice := Slots(self._data).state().notice:
+            return Finding("warn", notice, "Install a whole engine.")
+        if (profile := active_profile(self._data)) and profile.fit and not profile.fits(bundle):
             return Finding("warn", detail, "The site profile is another engine's: calibrate again.")
         return Finding("ok", detail)
 

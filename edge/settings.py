@@ -1,8 +1,10 @@
 """The box's one settings file: `settings.toml` in its data folder."""
 
+from functools import lru_cache
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import tomlkit
 from pydantic import (
@@ -42,10 +44,7 @@ HEADER_PINS = (
     31,
     32,
     33,
-    35,
-    36,
-    37,
-    38,
+    *range(35, 39),
     40,
 )
 
@@ -58,6 +57,18 @@ def _known_output(output: str) -> str:
     if word not in ("monitor", "window", "none") and not output.lower().endswith(".mkv"):
         raise ValueError("give monitor, window, none or a .mkv file")
     return output if word.endswith(".mkv") else word
+
+
+def _encrypted(url: str) -> str:
+    parts = urlsplit(url)
+    is_local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost", "::1")
+    if not (parts.hostname and (parts.scheme == "https" or is_local)) or parts.username:
+        raise ValueError("give an https:// address, with no user or password in it")
+    return url
+
+
+Url = Annotated[str, AfterValidator(_encrypted)]
+Title = Annotated[str, Field(pattern=r"^[!-\[\]-~][ -\[\]-~]{0,15}$")]  # a DICOM AE title
 
 
 class Capture(Record):
@@ -90,6 +101,7 @@ class Display(Record):
 
 class Engine(Record):
     runtime: Annotated[Literal["auto", "tensorrt", "cpu"], AnyCase] = "auto"
+    program: Annotated[Literal["colitis", "hysteroscopy"], AnyCase] = "colitis"
     bundle: Path | None = None
 
 
@@ -118,6 +130,7 @@ class Web(Record):
     port: int = Field(default=8470, ge=0, le=65535)
     tablet_port: int = Field(default=8471, ge=0, le=65535)
     tablet_address: IPvAnyAddress = IPv4Address("0.0.0.0")  # used only once a tablet is paired
+    usb: Path = Path("/media")
 
 
 class Clinic(Record):
@@ -125,6 +138,43 @@ class Clinic(Record):
     end_after_s: float = Field(default=180, ge=1, le=1800)
     new_case_after_s: float = Field(default=60, ge=1, le=1800)
     keep_days: PositiveInt | None = None
+
+
+class Peer(Record):
+    """A DICOM server."""
+
+    host: str | None = None
+    port: int = Field(default=104, ge=1, le=65535)
+    title: Title = "ANY-SCP"
+    our_title: Title = "ENDOSCORE"
+    tls: bool = True
+    ca: Path | None = None
+    certificate: Path | None = None
+
+
+class Worklist(Peer):
+    modality: str = Field(default="ES", pattern="^[A-Z]{0,16}$")
+    station: Title | None = None
+    character_set: str = Field(default="ISO_IR 100", pattern="^(ISO_IR [0-9]{2,3}|GB18030|GBK)$")
+
+
+class Fhir(Record):
+    url: Url | None = None
+    ca: Path | None = None
+    token: Path | None = None
+    patient_system: str | None = None
+
+
+class Records(Record):
+    folder: Path | None = None
+    institution: str = Field(default="", max_length=64)
+    code_system: str = Field(default="urn:endoscore:codes", pattern=r"^\S+$")
+
+
+class Hub(Record):
+    share: bool = False
+    url: Url | None = None
+    fingerprint: str | None = Field(default=None, pattern="^([0-9A-Fa-f]{2}:?){32}$")
 
 
 class Settings(Record):
@@ -135,6 +185,17 @@ class Settings(Record):
     kiosk: Kiosk = Kiosk()
     web: Web = Web()
     clinic: Clinic = Clinic()
+    archive: Peer = Peer()
+    worklist: Worklist = Worklist()
+    fhir: Fhir = Fhir()
+    records: Records = Records()
+    hub: Hub = Hub()
+
+    @property
+    def destinations(self) -> list[str]:
+        """Return where a signed case is sent."""
+        named = {"archive": self.archive.host, "folder": self.records.folder, "fhir": self.fhir.url}
+        return [name for name, place in named.items() if place]
 
     @model_validator(mode="after")
     def _kiosk_leaves_the_monitor_alone(self) -> "Settings":
@@ -176,25 +237,30 @@ def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-def read_settings(data: Path) -> Settings:
-    path = data / FILE_NAME
-    if not path.exists():
-        return Settings()
-    advice = "See docs/settings.md."
+@lru_cache(4)  # the scorer and every page read the settings again and again
+def _parsed(text: str) -> dict[str, Any]:
+    sections = _in_lower_case(tomlkit.parse(text).unwrap())
+    return {
+        name: _in_lower_case(of) if isinstance(of, dict) else of for name, of in sections.items()
+    }
+
+
+def read_toml(path: Path, advice: str) -> dict[str, Any]:
+    """Return a small file's tables, with their keys in lower case."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"over {MAX_BYTES} bytes")
-        sections = _in_lower_case(tomlkit.parse(path.read_text(encoding="utf-8-sig")).unwrap())
-        return Settings.model_validate(
-            {
-                name: _in_lower_case(of) if isinstance(of, dict) else of
-                for name, of in sections.items()
-            }
-        )
-    except ValidationError as error:
-        raise SettingsError(f"{path}: {explain(error)}. {advice}") from error
+        return _parsed(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError, TOMLKitError) as error:
         raise SettingsError(f"{path}: not valid UTF-8 TOML ({error}). {advice}") from error
+
+
+def read_settings(data: Path) -> Settings:
+    path, advice = data / FILE_NAME, "See docs/settings.md."
+    try:
+        return Settings.model_validate(read_toml(path, advice) if path.exists() else {})
+    except ValidationError as error:
+        raise SettingsError(f"{path}: {explain(error)}. {advice}") from error
 
 
 def change_setting(data: Path, section: str, key: str, value: object) -> None:

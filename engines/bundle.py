@@ -3,11 +3,13 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
+from engines.disk import read_limited
 from engines.errors import BundleError, explain
-from engines.manifest import Manifest
+from engines.manifest import Described, LiveManifest, Manifest, parse_manifest
 
 STARTER = Path(__file__).with_name("starter")
 
@@ -17,13 +19,19 @@ GPU_MODEL = "fp16.onnx"
 WEIGHTS = "weights.safetensors"
 REFERENCE = "reference.npz"
 CARD = "MODEL_CARD.md"
-HASHED = (CPU_MODEL, GPU_MODEL, WEIGHTS, REFERENCE)
+MAX_FILE_BYTES = 2_000_000_000
 
 ADVICE = "Copy the bundle again, or train it anew."
+
+Kind = TypeVar("Kind", bound=Described)
 
 
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def id_of(manifest: bytes) -> str:
+    return digest(manifest)[:12]
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,8 @@ class Bundle:
         """Open the bundle at `path`, or the starter, and check that it is whole."""
         path = path or STARTER
         try:
-            content = (path / MANIFEST).read_bytes()
-            manifest = Manifest.model_validate_json(content)
+            content = read_limited(path / MANIFEST)
+            manifest = parse_manifest(content)
         except OSError as error:
             raise BundleError(
                 f"{path}: not a bundle ({MANIFEST}: {error.strerror}). "
@@ -46,15 +54,31 @@ class Bundle:
             ) from error
         except ValidationError as error:
             raise BundleError(f"{path}: bad manifest ({explain(error)}). {ADVICE}") from error
-        bundle = cls(path, manifest, digest(content)[:12])
-        for name in HASHED:
+        bundle = cls(path, manifest, id_of(content))
+        for name in sorted({*manifest.files, REFERENCE}):
             bundle.read(name)
         return bundle
+
+    def manifest_of(self, kind: type[Kind]) -> Kind:
+        """Return the manifest, or refuse a bundle of another program."""
+        if not isinstance(self.manifest, kind):
+            wanted = kind.model_fields["program"].default
+            raise BundleError(
+                f"{self.path}: a {self.manifest.program} bundle. Name one for {wanted}."
+            )
+        return self.manifest
+
+    def live_manifest(self) -> LiveManifest:
+        if not isinstance(self.manifest, LiveManifest):
+            raise BundleError(
+                f"{self.path}: a {self.manifest.program} bundle does not run on video."
+            )
+        return self.manifest
 
     def read(self, name: str) -> bytes:
         """Return a file's content, having checked those very bytes against the manifest."""
         try:
-            content = (self.path / name).read_bytes()
+            content = read_limited(self.path / name, MAX_FILE_BYTES)
         except OSError as error:
             raise BundleError(f"{self.path}: {name}: {error.strerror}. {ADVICE}") from error
         if digest(content) != self.manifest.files.get(name):

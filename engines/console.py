@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,8 +13,8 @@ import typer
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-    from rich.text import Text
 
+Cell = str | tuple[str, str, str]  # text; or text, its style, and plain text that follows
 OnProgress = Callable[[float], None]  # takes the share that is done
 Stage = Callable[[str], OnProgress]  # announces a stage, and returns where to report its progress
 
@@ -38,15 +39,20 @@ def emit(record: Mapping[str, object]) -> None:
     print(json.dumps(record, allow_nan=False), flush=True)
 
 
-def show_table(columns: Iterable[str], rows: Iterable[Iterable[str | Text]]) -> None:
+def show_table(columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(*(Column(name, overflow="fold") for name in columns), box=box.SIMPLE_HEAD)
+    def text(cell: Cell) -> Text:
+        styled, style, plain = ("", "", cell) if isinstance(cell, str) else cell
+        return Text.assemble((printable(styled), style), printable(plain))
+
+    headings = (Column(text(name), overflow="fold") for name in columns)
+    table = Table(*headings, box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row))
+        table.add_row(*map(text, row))
     Console(width=None if sys.stdout.isatty() else 400).print(table)
 
 
@@ -65,3 +71,14 @@ def progress_bar() -> Progress:
         refresh_per_second=4,
         disable=not sys.stderr.isatty(),
     )
+
+
+@contextmanager
+def progress(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes how much is done. With no terminal, it costs nothing."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    with progress_bar() as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -24,6 +24,10 @@ class BundleError(EndoscoreError):
     """A model bundle is missing, damaged or made for other software."""
 
 
+class SignatureError(EndoscoreError):
+    """A key cannot be used, or a signed file is not what it claims to be."""
+
+
 class EngineError(EndoscoreError):
     """A model cannot be built or run, or gives wrong answers."""
 
@@ -42,6 +46,14 @@ class StoreError(EndoscoreError):
 
 class ReviewError(EndoscoreError):
     """A case cannot be changed in that way."""
+
+
+class UnreachableError(EndoscoreError):
+    """Another system cannot take something now, and may later."""
+
+
+class RefusedError(EndoscoreError):
+    """Another system will not take something until a person acts."""
 
 
 def explain(error: ValidationError) -> str:

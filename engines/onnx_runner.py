@@ -3,18 +3,17 @@
 import numpy as np
 import onnxruntime
 
-from engines.bundle import CPU_MODEL, Bundle
+from engines.bundle import Bundle
 from engines.errors import EngineError
 from engines.manifest import Precision
-from engines.runner import INPUT, OUTPUTS, Array, Logits, prove
+from engines.runner import Array, Outputs, prove
 
 
 class OnnxRunner:
     """Safe to call from many threads, which uses the cores better than threads within a run."""
 
-    precision: Precision = "int8"
-
-    def __init__(self, model: bytes, threads: int = 1) -> None:
+    def __init__(self, model: bytes, threads: int = 1, precision: Precision = "int8") -> None:
+        self.precision = precision
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -22,19 +21,22 @@ class OnnxRunner:
         # Spinning between frames would take a core from the picture.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        inputs = self._session.get_inputs()
+        self._zeros = {one.name: np.zeros(one.shape, np.float32) for one in inputs}
 
     @classmethod
     def open(cls, bundle: Bundle, threads: int = 1) -> "OnnxRunner":
-        model = bundle.read(CPU_MODEL)
+        precision = bundle.manifest.cpu_precision
+        model = bundle.read(f"{precision}.onnx")
         try:
-            runner = cls(model, threads)
+            runner = cls(model, threads, precision)
         except Exception as error:  # ONNX Runtime's errors share no narrower root
             raise EngineError(
-                f"{bundle.path}: ONNX Runtime cannot load {CPU_MODEL} ({error}). Upgrade it."
+                f"{bundle.path}: ONNX Runtime cannot load the model ({error}). Upgrade it."
             ) from error
         prove(runner, bundle)
         return runner
 
-    def run(self, picture: Array) -> Logits:
-        outputs = self._session.run(OUTPUTS, {INPUT: picture[None].astype(np.float32)})
-        return Logits(*(output[0] for output in outputs))
+    def run(self, *inputs: Array) -> Outputs:
+        given = zip(self._zeros, (one[None].astype(np.float32) for one in inputs), strict=False)
+        return tuple(output[0] for output in self._session.run(None, self._zeros | dict(given)))

@@ -1,7 +1,7 @@
 """TensorRT plans: built on the device from a bundle's ONNX, and only ever a cache."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,15 @@ def _monitor(on_progress: OnProgress) -> Any:
     return Monitor()
 
 
+def remove_other_plans(data: Path, models: Iterable[Path]) -> None:
+    """Keep only the plans that were built from these ONNX files."""
+    if plans := list((data / "plans").glob("*.plan")):
+        kept = tuple(digest(model.read_bytes())[:16] for model in models if model.exists())
+        for plan in plans:
+            if not plan.name.startswith(kept):
+                plan.unlink()
+
+
 class Plans:
     def __init__(self, data: Path, gpu: Gpu) -> None:
         self._folder, self._gpu = data / "plans", gpu
@@ -78,7 +87,7 @@ class Plans:
             return None
 
     def _proven(self, plan: bytes, bundle: Bundle) -> TensorRtRunner:
-        runner = TensorRtRunner(self._gpu, plan)
+        runner = TensorRtRunner(self._gpu, plan, bundle.manifest)
         prove(runner, bundle)
         return runner
 

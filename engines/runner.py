@@ -1,7 +1,7 @@
 """What every way of running a model offers, and the proof that it must give before use."""
 
 import io
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,33 +11,35 @@ from engines.errors import EngineError
 from engines.manifest import Precision
 
 Array = NDArray[Any]
-
-INPUT = "picture"  # float32, 1 x size x size x 3, RGB from 0 to 255
-OUTPUTS = ("grade_logits", "view_logits")
-
-
-class Logits(NamedTuple):
-    grade: Array
-    view: Array
+Outputs = tuple[Array, ...]  # in the manifest's order, with no batch axis
 
 
 class Runner(Protocol):
     precision: Precision
 
-    def run(self, picture: Array) -> Logits:
-        """Run the network on one RGB picture of the bundle's input size."""
+    def run(self, *inputs: Array) -> Outputs:
+        """Run the model on one example. An input that is left out is all zeros."""
 
 
 def reference_error(runner: Runner, bundle: Bundle) -> float:
     """Return the largest difference from the logits that the bundle was made to give."""
     with np.load(io.BytesIO(bundle.read(REFERENCE))) as reference:
-        found = [np.concatenate(runner.run(picture)) for picture in reference["pictures"]]
-        return float(np.max(np.abs(found - reference["logits"])))
+        expected = reference["logits"]
+        found = np.array([np.concatenate(runner.run(one), None) for one in reference["pictures"]])
+    # Only the first outputs count where the order of the rest, such as boxes, turns on rounding.
+    return float(np.max(np.abs(found[:, : expected.shape[1]] - expected)))
 
 
 def prove(runner: Runner, bundle: Bundle) -> None:
     """Refuse a runner that does not reproduce the bundle's reference outputs."""
-    error = reference_error(runner, bundle)
+    try:
+        error = reference_error(runner, bundle)
+    except EngineError:
+        raise
+    except Exception as failure:  # the runtimes' errors share no narrower root
+        raise EngineError(
+            f"{bundle.path}: cannot run its reference inputs ({failure}). Install another bundle."
+        ) from failure
     tolerance = bundle.manifest.tolerance[runner.precision]
     if not error <= tolerance:  # written so that NaN fails
         raise EngineError(

@@ -7,8 +7,8 @@ import numpy as np
 
 from engines.cuda import Gpu, require
 from engines.errors import EngineError
-from engines.manifest import Precision
-from engines.runner import INPUT, OUTPUTS, Array, Logits
+from engines.manifest import Manifest, Precision
+from engines.runner import Array, Outputs
 
 
 @cache
@@ -23,7 +23,7 @@ class TensorRtRunner:
 
     precision: Precision = "fp16"
 
-    def __init__(self, gpu: Gpu, plan: bytes) -> None:
+    def __init__(self, gpu: Gpu, plan: bytes, manifest: Manifest) -> None:
         trt = require("tensorrt")
         self._gpu = gpu
         self._runtime = trt.Runtime(logger())
@@ -32,11 +32,14 @@ class TensorRtRunner:
         gpu.cleanup.callback(self._release)
         if self._context is None:
             raise EngineError("TensorRT cannot load the plan. Run `endoscore engine build`.")
-        shapes = {name: tuple(self._engine.get_tensor_shape(name)) for name in (INPUT, *OUTPUTS)}
-        self.input_address = gpu.device_memory(4 * int(np.prod(shapes[INPUT])))
-        self._outputs = [gpu.mapped(shapes[name], np.float32) for name in OUTPUTS]
-        addresses = (self.input_address, *(output.address for output in self._outputs))
-        for name, address in zip(shapes, addresses, strict=True):
+        names = *manifest.INPUTS, *manifest.OUTPUTS
+        picture, *shapes = (tuple(self._engine.get_tensor_shape(name)) for name in names)
+        self.input_address = gpu.device_memory(4 * int(np.prod(picture)))
+        mapped, count = [gpu.mapped(shape, np.float32) for shape in shapes], len(manifest.INPUTS)
+        self._other_inputs, self._outputs = mapped[: count - 1], mapped[count - 1 :]
+        self._fill_others(())
+        addresses = (self.input_address, *(one.address for one in mapped))
+        for name, address in zip(names, addresses, strict=True):
             is_float = trt.nptype(self._engine.get_tensor_dtype(name)) == np.float32
             if not (is_float and self._context.set_tensor_address(name, address)):
                 raise EngineError(f"the plan has no FP32 tensor {name!r}. Export the model again.")
@@ -47,14 +50,20 @@ class TensorRtRunner:
         self._engine = None
         self._runtime = None
 
-    def infer(self) -> Logits:
+    def _fill_others(self, values: Outputs) -> None:
+        for place, memory in enumerate(self._other_inputs):
+            memory.array[0] = values[place] if place < len(values) else 0
+
+    def infer(self) -> Outputs:
         """Run the network after whatever is queued on the stream, and wait for both."""
         if not self._context.execute_async_v3(self._gpu.stream.handle):
             raise EngineError("TensorRT refused to run the plan. Run `endoscore doctor`.")
         self._gpu.stream.synchronize()
-        return Logits(*(output.array[0].copy() for output in self._outputs))
+        self._fill_others(())
+        return tuple(output.array[0].copy() for output in self._outputs)
 
-    def run(self, picture: Array) -> Logits:
-        pixels = np.ascontiguousarray(picture, np.float32)
+    def run(self, *inputs: Array) -> Outputs:
+        pixels = np.ascontiguousarray(inputs[0], np.float32)
         self._gpu.cuda.memcpy_htod_async(self.input_address, pixels, self._gpu.stream)
+        self._fill_others(inputs[1:])
         return self.infer()

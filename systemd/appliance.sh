@@ -70,7 +70,7 @@ prepare_system() {
         getent passwd $user >/dev/null ||
             useradd --system --user-group --home-dir /var/lib/$user --shell /usr/sbin/nologin $user
     done
-    mkdir -p "$data" "$root"/etc/{modprobe.d,modules-load.d} "$root/usr/local/bin"
+    mkdir -p "$data" "$root/media" "$root"/etc/{modprobe.d,modules-load.d} "$root/usr/local/bin"
     [ -f "$data/settings.toml" ] || cp "$here/settings.toml" "$data/"
     chmod 700 "$data"
     chown -R endoscore: "$data"
@@ -138,6 +138,8 @@ install() {
 rollback() {
     [ -f "$home/previous/whole" ] || fail "There is no previous version to go back to."
     refuse_during_procedure
+    runuser -u endoscore -- "$home/previous/bin/endoscore" procedures --data "$data" >/dev/null ||
+        fail "The previous version cannot read the cases as they are stored now, so this one stays."
     switch_to "$(readlink "$home/previous")"
     echo "Went back to the previous version. The data is unchanged."
 }

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from edge.scoring.evidence import BestOfSlot
+from edge.scoring.frame import Frame
 from edge.scoring.gate import grade_of
 from edge.scoring.smoothing import Smoother
 from edge.scoring.stream import Reading
@@ -30,11 +31,11 @@ def readings_of(script, manifest, fps=30):
             reading = Reading(time, "", severity, certainty, grade)
             if (smoothed := smoother.add(time, severity)) is not None:
                 reading = reading._replace(smoothed=smoothed, score=grade_of(smoothed, manifest))
-        kept.append(slot.release(time))
+        kept += slot.release(time)
         if slot.wants(reading):
             slot.hold(reading, None)
         readings.append(reading)
-    return readings, [best[0] for best in (*kept, slot.release()) if best]
+    return readings, [best[0] for best in (*kept, *slot.release())]
 
 
 @cache
@@ -51,5 +52,18 @@ def store_procedure(store, bundle, script=SCRIPT, fps=30):
             store.add_readings(procedure, pack(readings[first : first + 24]))
         for place, reading in enumerate(kept):
             store.add_picture(procedure, reading.time, "candidate", _jpeg(reading.grade, place % 4))
+        store.end(procedure, "finished")
+    return procedure
+
+
+def store_still(store, bundle, scorer, picture):
+    """Store a case in which the scope rests on one picture, as the model really grades it."""
+    shot = scorer.locate(Frame.from_rgb(picture))
+    verdict = scorer.judge_still(shot)
+    readings, kept = readings_of([(3, verdict.severity)], bundle.manifest, fps=4)
+    with store.transaction():
+        procedure = store.start(bundle.id, None, bundle.manifest)
+        store.add_readings(procedure, pack(readings))
+        store.add_picture(procedure, kept[0].time, "candidate", shot.jpeg(), verdict.levels)
         store.end(procedure, "finished")
     return procedure

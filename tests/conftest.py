@@ -1,7 +1,6 @@
 import csv
 import importlib
 import os
-import subprocess
 import sys
 from contextlib import closing
 
@@ -9,7 +8,10 @@ import pytest
 from hypothesis import settings
 
 from engines.bundle import Bundle
-from tests.support import SHARED, STANDINS
+from tests.support import SHARED, STANDINS, compiled
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have the cores already
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -53,11 +55,26 @@ def store(tmp_path):
         yield store
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browsing import chromium
+
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def key(tmp_path_factory):
+    """A signing key's path. Its public half lies beside it."""
+    from engines.signing import make_key_files
+
+    make_key_files(path := tmp_path_factory.mktemp("key") / "key")
+    return path
+
+
 @pytest.fixture(scope="session")
 def fake_libcuda(tmp_path_factory):
-    library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
-    subprocess.run(["gcc", "-shared", "-fPIC", STANDINS / "libcuda.c", "-o", library], check=True)
-    return library
+    return compiled("libcuda.c", tmp_path_factory.mktemp("driver") / "libcuda.so.1")
 
 
 @pytest.fixture

@@ -1,13 +1,20 @@
 """What many tests need."""
 
+import io
 import json
+import os
+import socket
 import subprocess
 import sys
 import time
+import uuid
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import pytest
 
 from edge.live.ring import Packing
 from edge.scoring.frame import RED_AND_BLUE_IN_LUMA, Area
@@ -39,6 +46,36 @@ def refusal(*arguments):
     """Return the one line with which the command refuses."""
     [line] = endoscore(*arguments, ok=False).stderr.splitlines()
     return line
+
+
+def in_process(*arguments, ok=True):
+    """Run the command without a new interpreter, for tests that would pay for PyTorch each time."""
+    from edge.cli import main
+
+    out, error, mask = io.StringIO(), io.StringIO(), os.umask(0o022)
+    with redirect_stdout(out), redirect_stderr(error), pytest.raises(SystemExit) as ended:
+        main(list(map(str, arguments)))
+    os.umask(mask)
+    assert ok is None or (not ended.value.code) == ok, error.getvalue()
+    lines = [json.loads(line) for line in out.getvalue().splitlines() if line.startswith("{")]
+    return SimpleNamespace(stdout=out.getvalue(), stderr=error.getvalue(), records=lines)
+
+
+def install(bundle, key, data):
+    package = data.with_name(f"{uuid.uuid4().hex}.endoscore")
+    in_process("engine", "pack", bundle, "--key", key, "--out", package)
+    in_process("engine", "trust", f"{key}.pub", "--data", data)
+    endoscore("engine", "install", package, "--data", data)
+
+
+def compiled(source, library):
+    subprocess.run(["gcc", "-shared", "-fPIC", STANDINS / source, "-o", library], check=True)
+    return library
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
 
 
 def until(condition, seconds=20.0):

@@ -5,15 +5,12 @@ import json
 import secrets
 import threading
 import time
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from werkzeug.security import check_password_hash, generate_password_hash
 
+from edge.network import own_certificate
 from engines.bundle import digest
 from engines.disk import write_whole
 from engines.errors import SettingsError
@@ -81,12 +78,10 @@ class Access:
 
     def start_pairing(self) -> tuple[str, str]:
         """Return a code that pairs one tablet, and the fingerprint that its browser will show."""
-        if not self.certificate.exists():
-            write_whole(self.certificate, _self_signed())
+        fingerprint = own_certificate(self.certificate)
         code = f"{secrets.randbelow(10**8):08}"
         self._put("code", {"digest": digest(code.encode()), "made": time.time()})
-        certificate = x509.load_pem_x509_certificate(self.certificate.read_bytes())
-        return code, certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+        return code, fingerprint
 
     def pair(self, code: str) -> str | None:
         """Trade the code, once, for a tablet's token."""
@@ -105,18 +100,3 @@ class Access:
     def forget_tablets(self) -> None:
         self._put("tablets", None)
         self._put("code", None)
-
-
-def _self_signed() -> bytes:
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "endoscore")])
-    # Fixed dates, because the box's clock may be wrong. The fingerprint is what is trusted.
-    start, end = (datetime(year, 1, 1, tzinfo=timezone.utc) for year in (2020, 2100))
-    builder = x509.CertificateBuilder(
-        name, name, key.public_key(), x509.random_serial_number(), start, end
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    return builder.sign(key, hashes.SHA256()).public_bytes(pem) + private

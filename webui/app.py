@@ -1,49 +1,64 @@
 """Put the pages together."""
 
+import json
 from datetime import timedelta
 from pathlib import Path
 
-from flask import Flask, g, render_template
+from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from edge.exports import clock
+from edge.errands import Errands
 from edge.programs.colitis import MAYO, SEGMENTS, UCEIS
-from engines.errors import EndoscoreError, ReviewError
-from webui import engineer, guard, history, ready, review
+from edge.programs.hysteroscopy import CAUTION, FACTORS
+from edge.programs.indices import INDICES
+from edge.programs.questions import REJECTED
+from edge.sheets import clock
+from engines.errors import EndoscoreError, InputError, ReviewError
+from webui import engineer, engines, guard, history, pictures, ready, records, review, sheets
 from webui.access import Access
 from webui.context import Site, clinician
 
-MAX_REQUEST_BYTES = 16_000
+TEXTS = {
+    403: "That request was refused. Go back, and load the page again.",
+    413: "That is over the limit on size. Send less at a time.",
+    503: "The box is busy with other pictures. Try again.",
+    504: "That picture took too long. Send a smaller one.",
+}
 
 
 def _problem(error: Exception) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
-        texts = {403: "That request was refused. Go back, and load the page again."}
-        text = texts.get(error.code or 0, f"{error.name}.")
-        return render_template("problem.html", text=text), error.code or 500
-    return render_template("problem.html", text=error), 409 if isinstance(
-        error, ReviewError
-    ) else 503
+        text, status = TEXTS.get(error.code or 0, f"{error.name}."), error.code or 500
+    elif isinstance(error, OSError):
+        text, status = f"The box cannot use its disk: {error.strerror}. Call the engineer.", 503
+    else:
+        text, status = str(error), {ReviewError: 409, InputError: 422}.get(type(error), 503)  # type: ignore[arg-type]
+    is_api = request.path.startswith(guard.API)
+    return {"error": text} if is_api else render_template("problem.html", text=text), status
 
 
 def create_app(data: Path) -> Flask:
     app, access = Flask(__name__), Access(data)
-    app.extensions["endoscore"] = Site(data, access)
+    app.extensions["endoscore"] = Site(data, access, Errands(data))
     app.config.update(
         SECRET_KEY=access.session_key(),
         SESSION_COOKIE_NAME="endoscore",
         SESSION_COOKIE_SAMESITE="Strict",
         PERMANENT_SESSION_LIFETIME=timedelta(days=1),
-        MAX_CONTENT_LENGTH=MAX_REQUEST_BYTES,
+        MAX_CONTENT_LENGTH=guard.MAX_FORM_BYTES,
     )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(SCALE=MAYO, SEGMENTS=SEGMENTS, UCEIS=UCEIS, clinician=clinician)
+    app.jinja_env.globals.update(
+        CAUTION=CAUTION, FACTORS=FACTORS, INDICES=INDICES, REJECTED=REJECTED
+    )
+    app.add_template_filter(json.loads, "from_json")
     app.add_template_filter(clock)
     app.add_template_filter(lambda stamp: stamp[:16].replace("T", " "), "when")
-    for module in (guard, ready, review, history, engineer):
+    for module in (guard, ready, review, sheets, pictures, records, history, engineer, engines):
         app.register_blueprint(module.pages)
-    for kind in (EndoscoreError, HTTPException):
+    for kind in (EndoscoreError, HTTPException, OSError):
         app.register_error_handler(kind, _problem)
     app.teardown_appcontext(lambda _: g.store.close() if "store" in g else None)
     return app

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.box import Port, service_settings
+from edge.commands.options import Port
+from edge.commands.service import service_settings
 from engines.console import DataFolder, say
 
 app = typer.Typer()

@@ -1,11 +1,13 @@
 """What every page can reach."""
 
+import subprocess
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from flask import current_app, g, request, session
 
+from edge.errands import Errands
 from edge.live import locks
 from edge.live.shared import Shared
 from edge.live.status import Signal, Status
@@ -23,6 +25,8 @@ MAX_TEXT = 120
 class Site:
     data: Path
     access: Access
+    errands: Errands
+    installer: subprocess.Popen[bytes] | None = None
     pin_attempts: Attempts = field(default_factory=Attempts)
     code_attempts: Attempts = field(default_factory=Attempts)
 
@@ -68,6 +72,13 @@ def actor() -> str:
 
 def case(procedure: int) -> Case:
     return Case(store(), procedure, actor())
+
+
+def is_blinded(opened: Case) -> bool:
+    waiting = opened.procedure.review in ("open", "discarded") and settings().clinic.blinded
+    return (
+        waiting and opened.procedure.program == "colitis" and "own" not in opened.findings().entered
+    )
 
 
 def typed(name: str) -> str:

@@ -15,9 +15,11 @@ from edge.scoring.frame import Area, Frame
 from edge.scoring.layout import find_layout, thumbnail
 from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
 from edge.settings import change_setting
+from edge.store.history import count_by_state
 from engines import jetson
 from engines.disk import write_whole
 from engines.errors import BoxError, ReviewError
+from engines.slots import Slots
 from webui.context import box_state, is_recent, settings, shared, site, store, typed
 
 pages = Blueprint("engineer", __name__, url_prefix="/engineer")
@@ -32,9 +34,13 @@ CHOICES: dict[str, tuple[str, dict[str, object]]] = {
             for at in ("bottom-left", "top-left", "top-right", "bottom-right")
         },
     ),
+    "engine.program": (
+        "The program that runs on the video",
+        {one: one for one in ("colitis", "hysteroscopy")},
+    ),
     "clinic.blinded": ("Hide the grade until the clinician gives one", {"no": False, "yes": True}),
     "clinic.keep_days": (
-        "Keep cases that are signed and backed up",
+        "Keep cases that are signed, and archived or backed up",
         {"for ever": None, "30 days": 30, "90 days": 90, "a year": 365},
     ),
 }
@@ -72,6 +78,8 @@ def setting() -> ResponseReturnValue:
     if name not in CHOICES or choice not in CHOICES[name][1]:
         abort(400)
     section, key = name.split(".")
+    if name == "engine.program":
+        Slots(site().data).candidates(choice)  # type: ignore[arg-type]
     change_setting(site().data, section, key, CHOICES[name][1][choice])
     store().audit("engineer", f"set {name} to {choice}")
     return redirect("/engineer", 303)
@@ -104,9 +112,7 @@ def support() -> ResponseReturnValue:
         "settings": settings().model_dump(mode="json"),
         "checks": _findings(),
         "scorer": state and state[0]._replace(score=None, colour="")._asdict(),
-        "cases": dict(
-            map(tuple, store().rows("SELECT state, count(*) FROM procedures GROUP BY 1"))
-        ),
+        "cases": count_by_state(store()),
     }
     text = json.dumps(report, indent=2)
     for path in ([] if capture.is_live else [capture.source]) + [settings().display.output]:

@@ -13,6 +13,9 @@ from werkzeug import Response
 from webui.context import site, store, typed
 
 TABLET_COOKIE = "__Host-tablet"
+API = "/api/"
+MAX_FORM_BYTES = 16_000
+MAX_UPLOAD_BYTES = {"pictures.skin": 30_000_000, "pictures.add": 300_000_000}
 YEAR_S = 365 * 86400
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -48,14 +51,17 @@ def check() -> ResponseReturnValue | None:
         abort(403)
     if request.origin not in (None, f"{request.scheme}://{request.host}"):
         abort(403)
-    if request.method not in ("GET", "HEAD"):
+    is_api, open_to_all = request.path.startswith(API), request.endpoint in ("static", "guard.pair")
+    if request.is_secure and not (
+        open_to_all or site().access.is_paired(request.cookies.get(TABLET_COOKIE, ""))
+    ):
+        return abort(403) if is_api else redirect("/pair")
+    request.max_content_length = MAX_UPLOAD_BYTES.get(request.endpoint or "", MAX_FORM_BYTES)
+    # The API changes nothing, and a browser names the origin of whatever a page posts to it.
+    if request.method not in ("GET", "HEAD") and not is_api:
         given = request.form.get("token", "").encode()
         if not hmac.compare_digest(given, form_token().encode()):
             abort(403)
-    open_to_all = request.endpoint in ("static", "guard.pair")
-    if request.is_secure and not open_to_all:
-        paired = site().access.is_paired(request.cookies.get(TABLET_COOKIE, ""))
-        return None if paired else redirect("/pair")
     return None
 
 

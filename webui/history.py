@@ -30,12 +30,15 @@ def search() -> ResponseReturnValue:
 
 @pages.get("/cases/<int:procedure>/course")
 def course(procedure: int) -> ResponseReturnValue:
-    patient = store().get(procedure).patient
-    cases = signed_cases_of(store(), patient.number) or abort(404)
+    opened = store().get(procedure)
+    patient, scale = opened.patient, getattr(opened.manifest, "scale", None) or abort(404)
+    cases = [
+        one for one in signed_cases_of(store(), patient.number) if one["scale"] == scale.name
+    ] or abort(404)
     store().audit(actor(), "viewed the patient's course", procedure)
     times = [datetime.fromisoformat(one["started"]).timestamp() for one in cases]
     if times != sorted(set(times)):  # a clock was wrong, so only the order is known
         times = list(range(len(cases)))
     span = times[-1] - times[0]
     places = [(time - times[0]) / span if span else 0.5 for time in times]
-    return render_template("course.html", patient=patient, cases=cases, places=places)
+    return render_template("course.html", patient=patient, scale=scale, cases=cases, places=places)

@@ -1,23 +1,27 @@
 """The ready and recording screen, and who is present."""
 
-import re
 import time
-from datetime import date
-from typing import Any
+from dataclasses import astuple, replace
+from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
+from edge.clock import typed_date
 from edge.live.control import request as ask_box
 from edge.live.locks import close_abandoned
-from edge.store.cases import expect_patient
+from edge.store import outbox
 from edge.store.findings import Edit
-from edge.store.history import count_unsigned
-from edge.store.procedures import Patient
+from edge.store.history import count_unsigned, ids_after, newest_id, recent_clinicians
+from edge.store.patients import Patient
 from edge.store.upkeep import LOW_GB, free_gb
 from edge.video.badge import Badge
 from engines.errors import ReviewError
-from webui.context import actor, box_state, case, number, site, store, typed
+from engines.slots import Slots
+from webui.context import actor, box_state, case, number, settings, site, store, typed
+
+if TYPE_CHECKING:
+    from edge.records.peers import Booking
 
 pages = Blueprint("ready", __name__)
 
@@ -45,7 +49,22 @@ def _glance() -> dict[str, Any]:
 def _patient_of(procedure: int | None) -> Patient:
     if procedure:
         return store().get(procedure).patient
-    return Patient(*(store().waiting_patient() or ())[:3])
+    return store().waiting_patient()
+
+
+@pages.app_template_global()
+def booking_token(booking: "Booking") -> str:
+    """A form names the patient and not a place in the list, which may change under a finger."""
+    return store().pseudonym("booking", repr(astuple(booking.patient)))
+
+
+def _worklist() -> dict[str, Any]:
+    errands = site().errands
+    return {
+        "bookings": errands.bookings,
+        "worklist_trouble": errands.worklist.trouble,
+        "newest": newest_id(store()),
+    }
 
 
 @pages.get("/")
@@ -59,6 +78,11 @@ def home() -> ResponseReturnValue:
         patient=_patient_of(recording),
         segment=marks[-1][1] if marks else None,
         unsigned=count_unsigned(store()),
+        unsent=outbox.count_unsent(store()),
+        program=recording and store().get(recording).program,
+        programs={one.program for one in Slots(site().data).of()},
+        has_worklist=settings().worklist.host,
+        **_worklist(),
     )
 
 
@@ -89,16 +113,17 @@ def mark_segment() -> ResponseReturnValue:
     return redirect("/", 303)
 
 
-def _birth_date(text: str) -> str:
-    """Only with the year first, because 01-02-1960 is two different days."""
-    parts = re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d{4})\D(\d\d?)\D(\d\d?)", text)
-    try:
-        born = date(*(int(part) for part in (parts.groups() if parts else "000") if part))
-        if born.year > 1880:
-            return born.isoformat()
-    except ValueError:
-        pass
-    raise ReviewError(f"{text} is not a date with the year first, such as 1960-02-01.")
+def _patient_in_form(known: Patient) -> Patient:
+    if "booking" in request.form:
+        chosen = (one for one in site().errands.bookings if booking_token(one) == typed("booking"))
+        if booking := next(chosen, None):
+            return booking.patient
+        raise ReviewError("The worklist has changed. Choose the patient again.")
+    entered = Patient(
+        typed("number").upper(), typed("name"), typed("born") and typed_date(typed("born"))
+    )
+    # The worklist's order stays only while it is plainly the same patient.
+    return known if replace(known, number=known.number.upper()).who == entered.who else entered
 
 
 @pages.route("/patient", methods=["GET", "POST"])
@@ -107,22 +132,19 @@ def patient() -> ResponseReturnValue:
     if request.method == "GET":
         if procedure:
             store().audit(actor(), "viewed the patient", procedure)
-        newest = store().rows("SELECT coalesce(max(id), 0) FROM procedures")[0][0]
         shown = _patient_of(procedure)
-        return render_template("patient.html", patient=shown, procedure=procedure, newest=newest)
-    entered = Patient(
-        typed("number").upper(), typed("name"), typed("born") and _birth_date(typed("born"))
-    )
+        return render_template("patient.html", patient=shown, procedure=procedure, **_worklist())
+    entered = _patient_in_form(_patient_of(procedure))
     recording = _recording()
-    since = store().rows("SELECT id FROM procedures WHERE id > ?", number("newest"))
+    since = ids_after(store(), number("newest"))
     if procedure is None and since:  # the button was pressed while the form was open
-        procedure = since[0]["id"]
+        procedure = since[0]
         if len(since) > 1 or _patient_of(procedure) not in (Patient(), entered):
             raise ReviewError("Another case has started since. Find the right one in History.")
     if procedure:
         case(procedure).set_patient(entered)
     else:
-        expect_patient(store(), entered)
+        store().expect_patient(entered)
     return redirect(f"/cases/{procedure}" if procedure and procedure != recording else "/", 303)
 
 
@@ -130,7 +152,6 @@ def patient() -> ResponseReturnValue:
 def identify() -> ResponseReturnValue:
     signing = request.args.get("sign", type=int)
     if request.method == "GET":
-        query = "SELECT clinician FROM signatures GROUP BY clinician ORDER BY max(id) DESC LIMIT 6"
-        return render_template("clinician.html", recent=[row[0] for row in store().rows(query)])
+        return render_template("clinician.html", recent=recent_clinicians(store()))
     session["clinician"], session.permanent = (typed("name"), time.time()), True
     return redirect(f"/cases/{signing}/sign" if signing else "/", 303)

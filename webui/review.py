@@ -9,17 +9,33 @@ from flask import Blueprint, abort, redirect, render_template, request, send_fro
 from flask.typing import ResponseReturnValue
 
 from edge.live.locks import close_abandoned
+from edge.programs.questions import questions_of
 from edge.scoring.edits import stretch
 from edge.store.cases import Case
 from edge.store.findings import Edit
+from edge.store.outbox import deliveries_of
 from edge.store.procedures import Store
+from edge.store.sheet import Sheet
+from edge.store.strip import COLUMNS, strip_of
 from engines.errors import ReviewError
+from engines.manifest import ColitisManifest
 from engines.runner import Array
-from webui.context import actor, case, clinician, number, settings, site, store, typed, whole_number
-from webui.strip import COLUMNS, strip_of
+from webui.context import (
+    actor,
+    case,
+    clinician,
+    is_blinded,
+    number,
+    settings,
+    site,
+    store,
+    typed,
+    whole_number,
+)
 
 pages = Blueprint("review", __name__, url_prefix="/cases/<int:procedure>")
 
+PER_PAGE = 24
 AMENDMENT_REASONS = (
     "Grade reconsidered",
     "Wrong patient",
@@ -39,24 +55,29 @@ def _timeline(opened: Case) -> Array:
     return _stored_timeline(site().data, opened.id, opened.procedure.summary.frames)
 
 
-def _is_blinded(opened: Case) -> bool:
-    waiting = opened.procedure.review in ("open", "discarded") and settings().clinic.blinded
-    return waiting and "own" not in opened.findings().entered
-
-
 def _page(opened: Case) -> str:
-    shown: dict[str, Any] = {"case": opened, "procedure": opened.procedure}
-    if _is_blinded(opened):
+    procedure, signatures = opened.procedure, opened.signatures()
+    shown: dict[str, Any] = {"case": opened, "procedure": procedure}
+    if is_blinded(opened):
         return render_template("blinded.html", **shown)
     assessment = opened.assess(_timeline(opened))
-    return render_template(
-        "review.html",
-        **shown,
-        assessment=assessment,
-        strip=strip_of(assessment),
-        columns=COLUMNS,
-        can_edit=opened.procedure.review in ("open", "amending"),
-    )
+    shown |= {
+        "here": f"/cases/{opened.id}",
+        "assessment": assessment,
+        "can_edit": procedure.review in ("open", "amending"),
+        "signatures": signatures,
+        "signed": signatures[-1] if procedure.review == "signed" else None,
+        "deliveries": deliveries_of(store(), opened.id),
+    }
+    if isinstance(assessment, Sheet):
+        first, questions = (
+            max(request.args.get("from", 0, int), 0),
+            questions_of(procedure.manifest),
+        )
+        return render_template(
+            "sheet.html", **shown, questions=questions, first=first, per_page=PER_PAGE
+        )
+    return render_template("review.html", **shown, strip=strip_of(assessment), columns=COLUMNS)
 
 
 @pages.get("")
@@ -65,30 +86,29 @@ def show(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
     if opened.procedure.state == "recording":
         return redirect("/")
-    store().audit(actor(), "viewed", procedure)
+    if "X-Watching" not in request.headers:  # the page that is open already, asking again
+        store().audit(actor(), "viewed", procedure)
     return _page(opened)
 
 
 @pages.get("/picture")
 def picture(procedure: int) -> ResponseReturnValue:
     """Send the picture nearest to a time."""
-    near = "procedure = ? AND abs(time - ?2) < 3 ORDER BY abs(time - ?2) LIMIT 1"
-    query = f"SELECT file FROM pictures WHERE {near}"
-    [row] = store().rows(query, min(procedure, 2**62), number("at")) or abort(404)
-    return send_from_directory(site().data.absolute(), row["file"])
+    file = store().picture_near(procedure, number("at")) or abort(404)
+    return send_from_directory(site().data.absolute(), file)
 
 
 def _edit_in_form(opened: Case) -> Edit:
     kind, start, until = typed("kind"), number("start"), number("until")
+    if not isinstance(manifest := opened.procedure.manifest, ColitisManifest):
+        abort(404)
     if kind == "stretch" and start is not None:
-        return Edit(
-            "exclude", None, *stretch(_timeline(opened), start, opened.procedure.manifest.timing)
-        )
+        return Edit("exclude", None, *stretch(_timeline(opened), start, manifest.timing))
     if kind == "span":
         kind = "segment" if typed("value") else "exclude"
         if until is None:
             raise ReviewError("Drag over the timeline first.")
-    value = typed("value") if kind == "segment" else whole_number("value")
+    value = typed("value") if kind in ("segment", "levels") else whole_number("value")
     return Edit(kind, value, start, until)  # type: ignore[arg-type]
 
 
@@ -96,16 +116,16 @@ def _edit_in_form(opened: Case) -> Edit:
 def edit(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
     opened.edit(_edit_in_form(opened), _timeline(opened))
-    return _after_change(procedure)
+    return after_change(procedure)
 
 
 @pages.post("/<any(undo, amend, cancel, discard, bring_back):action>")
 def act(procedure: int, action: str) -> ResponseReturnValue:
     getattr(case(procedure), action)()
-    return _after_change(procedure)
+    return after_change(procedure)
 
 
-def _after_change(procedure: int) -> ResponseReturnValue:
+def after_change(procedure: int) -> ResponseReturnValue:
     """The script takes the new page from the answer, which saves it a second request."""
     if "X-In-Place" in request.headers:
         return _page(case(procedure))
@@ -121,21 +141,31 @@ def join(procedure: int) -> ResponseReturnValue:
     return render_template("join.html", procedure=opened.procedure, first=first)
 
 
+def _sign(opened: Case) -> None:
+    if opened.procedure.program == "colitis" and "grade" not in request.form:
+        raise ReviewError("Choose a grade first.")
+    if any(opened.procedure.patient.who) and "confirmed" not in request.form:
+        raise ReviewError("Confirm the patient's name and birth date first.")
+    opened.confirm_date(typed("date"))
+    grade, destinations = whole_number("grade"), settings().destinations
+    opened.sign(grade, typed("version"), typed("reason"), destinations, _timeline(opened))
+    site().errands.send_now()
+
+
 @pages.route("/sign", methods=["GET", "POST"])
 def sign(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
-    if _is_blinded(opened) or opened.procedure.state == "recording":
+    if is_blinded(opened) or opened.procedure.state == "recording":
         return redirect(f"/cases/{procedure}", 303)
     if not clinician():
         return redirect(f"/clinician?sign={procedure}", 303)
     if request.method == "POST":
-        if "grade" not in request.form:
-            raise ReviewError("Choose a grade first.")
-        opened.sign(whole_number("grade"), typed("version"), typed("reason"))
+        _sign(opened)
         return redirect(f"/cases/{procedure}", 303)
     assessment = opened.assess(_timeline(opened))
-    earlier = [signature["grade"] for signature in opened.signatures()]
-    proposed = assessment.findings.entered.get("own", assessment.summary.score)
+    earlier, proposed = [signature["grade"] for signature in opened.signatures()], None
+    if not isinstance(assessment, Sheet):
+        proposed = assessment.findings.entered.get("own", assessment.summary.score)
     return render_template(
         "sign.html",
         case=opened,
@@ -143,4 +173,5 @@ def sign(procedure: int) -> ResponseReturnValue:
         assessment=assessment,
         proposed=earlier[-1] if earlier else proposed,
         reasons=AMENDMENT_REASONS if earlier else (),
+        sends=bool(settings().destinations),
     )

@@ -14,15 +14,14 @@ from flask import Flask
 
 from edge.live import locks
 from edge.live.watchdog import Watchdog
-from edge.settings import Web, read_settings
+from edge.settings import Web
 from edge.store.procedures import Store
-from edge.store.upkeep import apply_retention
-from engines.errors import EndoscoreError
 from webui.access import Access
-from webui.app import MAX_REQUEST_BYTES, create_app
+from webui.app import create_app
+from webui.guard import MAX_FORM_BYTES, MAX_UPLOAD_BYTES
 
 LOOK_EVERY_S = 0.5
-RETENTION_EVERY_S = 3600
+MAX_BODY_BYTES = max(MAX_UPLOAD_BYTES.values())
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ class Listeners:
             port=self._web.port,
             threads=6,
             ident="endoscore",
-            max_request_body_size=MAX_REQUEST_BYTES,
+            max_request_body_size=MAX_BODY_BYTES,
         )
         threading.Thread(target=server.run, daemon=True).start()
         self.port = int(server.effective_port)
@@ -54,7 +53,10 @@ class Listeners:
         # waitress has no TLS.
         server = wsgi.Server((str(self._web.tablet_address), self._web.tablet_port), self._app)
         server.ssl_adapter = BuiltinSSLAdapter(*[str(self._access.certificate)] * 2)
-        server.max_request_body_size = server.max_request_header_size = MAX_REQUEST_BYTES
+        server.max_request_body_size, server.max_request_header_size = (
+            MAX_BODY_BYTES,
+            MAX_FORM_BYTES,
+        )
         # Browsers drop their first handshake, which is not worth a line in the log.
         server.error_log = lambda *_, **__: None  # type: ignore[method-assign]
         server.prepare()
@@ -87,23 +89,13 @@ class Listeners:
             self._tablets = None
 
 
-def _tidy(data: Path) -> None:
-    while True:
-        try:
-            with closing(Store(data)) as store:
-                apply_retention(store, read_settings(data).clinic.keep_days)
-        except EndoscoreError as error:
-            log.error("%s", error)
-        time.sleep(RETENTION_EVERY_S)
-
-
 def serve(data: Path, web: Web) -> None:
     logging.getLogger("waitress").setLevel(logging.ERROR)
     # One connection stays open, or SQLite would checkpoint after every request.
     with locks.hold(data, "web"), closing(Store(data)):
-        watchdog = Watchdog()
-        threading.Thread(target=_tidy, args=[data], daemon=True).start()
-        with closing(Listeners(create_app(data), data, web)) as listeners:
+        watchdog, app = Watchdog(), create_app(data)
+        app.extensions["endoscore"].errands.start()
+        with closing(Listeners(app, data, web)) as listeners:
             while True:
                 listeners.keep_open()
                 if listeners.port is None or listeners.answers():

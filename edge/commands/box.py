@@ -6,32 +6,23 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.commands.files import SUMMARY_COLUMNS, summary_cells
-from engines.console import AsJson, DataFolder, Model, emit, say, show_table
-from engines.errors import BoxError, DeviceError, InputError, SettingsError
+from edge.commands.data import show_procedures
+from edge.commands.options import Port, open_store
+from edge.commands.service import log_to_stderr
+from engines.console import DataFolder, Model, say
+from engines.errors import DeviceError, InputError
 
 if TYPE_CHECKING:
     from edge.live.supervisor import Box
     from edge.settings import Settings
-    from edge.store.procedures import Procedure, Store
 
 app = typer.Typer()
-service = typer.Typer(help="The box's processes, as systemd and `run` start them.")
-app.add_typer(service, name="service", hidden=True)
-
-Port = Annotated[int | None, typer.Option(help="The touchscreen's port.", show_default=False)]
-
-
-def _log_to_stderr() -> None:
-    import logging
-
-    logging.basicConfig(format="%(message)s", level=logging.INFO)
 
 
 def _check(settings: Settings, data: Path) -> None:
@@ -40,9 +31,13 @@ def _check(settings: Settings, data: Path) -> None:
     from edge.settings import PHANTOM
     from edge.video.recordings import Recording
     from engines.bundle import Bundle
+    from engines.slots import Slots
 
     source, display = settings.capture.source, settings.display
-    Bundle.open(settings.engine.bundle)
+    if settings.engine.bundle:
+        Bundle.open(settings.engine.bundle).live_manifest()
+    else:
+        Slots(data).candidates(settings.engine.program)
     active_profile(data)
     if settings.capture.is_live:
         from edge.video.card import Card
@@ -69,7 +64,7 @@ def _run_box(data: Path, settings: Settings, start: Callable[[Box], None]) -> in
     from edge.live.supervisor import open_box
 
     _check(settings, data)
-    _log_to_stderr()
+    log_to_stderr()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     with open_box(data, settings) as box:
@@ -139,7 +134,7 @@ def demo(
     if status := _run_box(data, settings, start):
         raise typer.Exit(status)
     with closing(open_store(data)) as store:
-        _show_procedures([next(store.newest_first())])
+        show_procedures([next(store.newest_first())])
     say(
         f"The evidence is in {data / 'pictures'}" + (f", and the video is {video}" if video else "")
     )
@@ -157,119 +152,3 @@ def press(
     from edge.live.control import request
 
     say(request(data, "long" if long else "short"))
-
-
-def open_store(data: Path) -> Store:
-    from edge.store.procedures import Store
-
-    if not data.is_dir():
-        raise BoxError(f"{data}: no such folder. Name the data folder of a box.")
-    return Store(data)
-
-
-def _show_procedures(stored: list[Procedure]) -> None:
-    show_table(
-        ("id", "started", "state", *SUMMARY_COLUMNS),
-        (
-            [
-                str(one.id),
-                one.started[:16].replace("T", " "),
-                one.state,
-                *summary_cells(one.summary, one.manifest.scale),
-            ]
-            for one in stored
-        ),
-    )
-
-
-def _record(procedure: Procedure, store: Store) -> dict[str, object]:
-    pictures = store.pictures(procedure.id)
-    files = {one.time: str(store.data / one.file) for one in pictures if one.kind == "candidate"}
-    summary = procedure.summary.model_dump()
-    return {
-        **{
-            name: getattr(procedure, name)
-            for name in ("id", "state", "review", "started", "engine", "site")
-        },
-        **summary,
-        "evidence": [{**one, "file": files[one["time"]]} for one in summary["evidence"]],
-        "photographs": [
-            {"time": one.time, "kind": one.kind, "file": str(store.data / one.file)}
-            for one in pictures
-            if one.kind != "candidate"
-        ],
-    }
-
-
-@app.command()
-def procedures(data: DataFolder, as_json: AsJson = False) -> None:
-    """List the stored procedures, newest first."""
-    from edge.live.locks import close_abandoned
-
-    with closing(open_store(data)) as store:
-        close_abandoned(store)
-        if as_json:
-            for procedure in store.newest_first():
-                emit(_record(procedure, store))
-        else:
-            _show_procedures(list(store.newest_first()))
-
-
-def service_settings(data: Path) -> Settings:
-    from edge.live.supervisor import SETTINGS_VARIABLE
-    from edge.settings import Settings, read_settings
-
-    os.umask(0o077)
-    _log_to_stderr()
-    given = os.environ.get(SETTINGS_VARIABLE)
-    return Settings.model_validate_json(given) if given else read_settings(data)
-
-
-@service.command()
-def video(data: DataFolder, once: bool = False) -> None:
-    """Show the picture and the badge."""
-    from edge.live.video_process import run_video
-    from edge.settings import Settings
-    from engines.disk import write_whole
-
-    # A mistyped setting must not blank the monitor. The scorer refuses it, which the badge shows.
-    last_good = data / "settings.last-good.json"
-    try:
-        settings = service_settings(data)
-        with suppress(OSError):
-            write_whole(last_good, settings.model_dump_json().encode())
-    except SettingsError as error:
-        if not last_good.exists():
-            raise
-        say(f"{error} The picture goes on with the last good settings.")
-        settings = Settings.model_validate_json(last_good.read_bytes())
-    run_video(data, settings, once)
-
-
-@service.command()
-def scorer(data: DataFolder) -> None:
-    """Score the picture, and record procedures."""
-    from edge.live.scorer_process import run_scorer
-
-    raise typer.Exit(run_scorer(data, service_settings(data)))
-
-
-@service.command()
-def kiosk(data: DataFolder) -> None:
-    """Show the review screens on an attached touchscreen, if one is set."""
-    settings = service_settings(data)
-    if settings.kiosk.card is None:
-        say("No kiosk.card is set, so there is no kiosk.")
-        return
-    # The compositor is given this one output, so it cannot take the monitor's.
-    environment = os.environ | {"WLR_DRM_DEVICES": str(settings.kiosk.card.resolve())}
-    page = f"http://127.0.0.1:{settings.web.port}/"
-    os.execvpe("cage", ["cage", "--", *settings.kiosk.browser, page], environment)
-
-
-@service.command()
-def pinmux(data: DataFolder) -> None:
-    """Put the button's and the light's pins in GPIO mode."""
-    from edge.buttons.pinmux import set_pinmux
-
-    set_pinmux(service_settings(data).button)

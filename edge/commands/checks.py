@@ -26,8 +26,6 @@ def doctor(
     """Check the box, and say what to do about anything that is wrong."""
     if sys.platform != "linux":
         raise BoxError("the box runs on Linux. Here, use `endoscore score` and `endoscore bench`.")
-    from rich.text import Text
-
     from edge.doctor import Doctor
     from edge.settings import read_settings
 
@@ -43,7 +41,7 @@ def doctor(
         show_table(
             ("check", "status", "found", "what to do"),
             (
-                (name, Text(one.status, STYLES[one.status]), *one[1:])
+                (name, (one.status, STYLES[one.status], ""), *one[1:])
                 for name, one in findings.items()
             ),
         )

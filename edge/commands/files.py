@@ -1,54 +1,54 @@
-"""`endoscore score`."""
+"""`endoscore score` and `index`."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from engines.console import AsJson, Model, emit, printable, progress_bar, say, show_table
+from edge.commands.options import ProgramName, Site, open_store, user
+from engines.console import AsJson, Model, emit, progress, say, show_table
 from engines.errors import InputError
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
-    from edge.files import Scored
-    from edge.scoring.scorer import Scorer
-    from edge.scoring.timeline import Summary
-    from engines.manifest import Scale
-
-app = typer.Typer()
-
-Site = Annotated[
-    Path | None, typer.Option(metavar="PROFILE", help="A profile from `endoscore calibrate`.")
-]
-
-
-def open_scorer(model: Path | None, site: Path | None) -> Scorer:
-    from edge.scoring.scorer import Scorer
+    from edge.files.batch import Outcome
     from edge.scoring.site import SiteProfile
     from engines.bundle import Bundle
 
-    bundle, profile = Bundle.open(model), SiteProfile.read(site) if site else None
+app = typer.Typer()
+
+MAX_INDEX_BYTES = 100_000
+
+
+def open_model(
+    model: Path | None,
+    site: Path | None,
+    program: ProgramName | None = None,
+    data: Path | None = None,
+) -> tuple[Bundle, SiteProfile | None]:
+    from edge.scoring.site import SiteProfile
+    from engines.bundle import Bundle
+    from engines.slots import Slots, no_engine
+
+    if model or program in (None, ProgramName.colitis):
+        bundle = Bundle.open(model)
+    elif program and data:
+        bundle = Slots(data).active(program.value)
+    else:
+        raise no_engine(program.value if program else "colitis")
+    if program and bundle.manifest.program != program.value:
+        raise InputError(
+            f"{model}: a {bundle.manifest.program} bundle. Name one for {program.value}."
+        )
+    profile = SiteProfile.read(site) if site else None
     if profile and profile.fit and not profile.fits(bundle):
         say(f"{site}: its thresholds belong to another engine and are not used. Calibrate again.")
-    return Scorer.on_cpu(bundle, profile)
-
-
-def summary_cells(summary: Summary, scale: Scale) -> list[str | Text]:
-    """Return a result's score, severity, share assessable and time at each grade."""
-    from rich.text import Text
-
-    if summary.score is None:
-        return [Text(" - ", "reverse"), "", f"{summary.assessable:.0%}", f"{summary.reason}"]
-    grade = scale.grades[summary.score]
-    numeral = Text.assemble((f" {summary.score} ", f"black on {grade.colour}"), f" {grade.name}")
-    times = [f"{at}: {time:.1f} s" for at, time in enumerate(summary.seconds_at_grade) if time]
-    return [numeral, f"{summary.severity:.2f}", f"{summary.assessable:.0%}", ", ".join(times)]
-
-
-SUMMARY_COLUMNS = ("score", "severity", "assessable", "time at each grade, or why none")
+    return bundle, profile
 
 
 def _expand(paths: list[Path], evidence: Path | None) -> tuple[list[Path], list[InputError]]:
@@ -65,20 +65,6 @@ def _expand(paths: list[Path], evidence: Path | None) -> tuple[list[Path], list[
     return found, errors
 
 
-def _check_sheets(*sheets: Path | None) -> None:
-    from edge.video.inputs import is_media
-
-    named = [sheet.resolve() for sheet in sheets if sheet]
-    for sheet in named:
-        if is_media(sheet) or named.count(sheet) > 1:
-            raise InputError(f"{sheet}: a table would overwrite it. Name a new .csv file.")
-
-
-def _record(scored: Scored) -> dict[str, object]:
-    warning = {"warning": scored.warning} if scored.warning else {}
-    return {"input": str(scored.path), **scored.summary.model_dump(), **warning}
-
-
 @app.command()
 def score(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False)],
@@ -86,52 +72,121 @@ def score(
     csv: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="A row an input.")] = None,
     frames: Annotated[Path | None, typer.Option(metavar="OUT.csv", help="A row a frame.")] = None,
     evidence: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Evidence frames and timeline pictures.")
+        Path | None, typer.Option(metavar="DIR", help="Evidence frames, or annotated pictures.")
     ] = None,
     model: Model = None,
     site: Site = None,
+    program: Annotated[ProgramName | None, typer.Option(show_default="the bundle's")] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A box that shows these slides or photographs for review."
+        ),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Skip what --csv has already.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Ray cluster that sees the same files.")
+    ] = None,
 ) -> None:
-    """Score stills, recordings and folders of them."""
-    from edge import exports
-    from edge.files import score_paths
+    """Score stills, recordings, DICOM files and folders of them."""
+    from edge.files import batch
+    from edge.files.outputs import Outputs, check_tables, name_in_table
+    from edge.files.reading import Wanted, open_reader
 
-    _check_sheets(csv, frames)
-    scorer = open_scorer(model, site)
-    scale = scorer.manifest.scale
+    check_tables(csv, frames)
+    if resume and not csv:
+        raise InputError("--resume goes on from a table. Add --csv with the earlier run's.")
+    bundle, profile = open_model(model, site, program, data)
+    reader, wanted = open_reader(bundle, profile), Wanted(bool(frames), bool(evidence), bool(data))
+    if data and bundle.manifest.LIVE:
+        raise InputError(
+            "--data takes skin photographs and slides. For video, use `endoscore run`."
+        )
+    if (frames or evidence) and not bundle.manifest.LIVE:
+        raise InputError(
+            f"{bundle.manifest.program} has no frames or evidence. Use --csv or --json."
+        )
     inputs, errors = _expand(paths, evidence)
     for error in errors:
         say(error)
     failed, done, rows = bool(errors), 0, []
-    with (
-        exports.open_sheet(csv, exports.result_columns(scale)) as result_sheet,
-        exports.open_sheet(frames, exports.FRAME_COLUMNS) as frame_sheet,
-        progress_bar() as bar,
-    ):
-        task = bar.add_task("Scoring", total=len(inputs))
+    with ExitStack() as stack:
+        outputs = Outputs(reader, stack, evidence)
+        outputs.open_tables(csv, frames, resume)
+        inputs = [path for path in inputs if name_in_table(path) not in outputs.done]
+        if data:
+            from edge.store.intake import Intake
 
-        def within_one(share: float) -> None:
-            bar.update(task, completed=done + share)
-
-        for path, scored in score_paths(scorer, inputs, bool(evidence), within_one):
-            done += 1
-            bar.update(task, completed=done, description=printable(f"Scored {path.name[:40]}"))
-            if isinstance(scored, InputError):
+            intake = Intake(
+                stack.enter_context(closing(open_store(data))), bundle, user(), len(inputs)
+            )
+        advance = stack.enter_context(progress("Scoring", len(inputs)))
+        job = batch.Job(
+            Path.cwd(), model or (bundle.path if data else None), bundle.id, profile, wanted
+        )
+        outcomes: Iterator[Outcome]
+        if ray:
+            outcomes = batch.read_on_ray(job, inputs, ray)
+        elif batch.is_worth_processes(inputs):
+            outcomes = batch.read_in_processes(job, inputs)
+        else:
+            outcomes = batch.read_here(reader, inputs, wanted, lambda share: advance(done + share))
+        for done, (path, result) in enumerate(outcomes, 1):
+            advance(done)
+            if isinstance(result, InputError):
                 failed = True
-                say(scored)
+                say(result)
                 continue
-            if scored.warning:
-                say(f"{path}: {scored.warning}.")
-            if result_sheet:
-                result_sheet.add(exports.result_row(scored))
-            if frame_sheet:
-                for row in exports.frame_rows(scored):
-                    frame_sheet.add(row)
-            if evidence:
-                exports.write_evidence(scored, scale, evidence)
+            if warning := result.record.get("warning"):
+                say(f"{path}: {warning}.")
+            if result.for_review:
+                intake.add(result.for_review)
+            outputs.add(path, result)
             if as_json:
-                emit(_record(scored))
+                emit({"input": str(path), **result.record})
             else:
-                rows.append([str(path), *summary_cells(scored.summary, scale)])
+                rows.append([str(path), *result.cells])
+    if data and intake.procedure:
+        say(f"Case {intake.procedure} is ready for review.")
     if rows:
-        show_table(("input", *SUMMARY_COLUMNS), rows)
+        show_table(("input", *reader.headings), rows)
     raise typer.Exit(int(failed))
+
+
+class IndexName(str, Enum):
+    scorad = "scorad"
+    pasi = "pasi"
+    easi = "easi"
+    salt = "salt"
+
+
+@app.command()
+def index(
+    name: Annotated[IndexName, typer.Argument(case_sensitive=False)],
+    file: Annotated[Path, typer.Argument(help="JSON with the signs, areas and symptoms.")],
+    as_json: AsJson = False,
+) -> None:
+    """Compute a severity index of the skin."""
+    from edge.programs import indices
+
+    def once_each(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("an item is given twice")
+        return dict(pairs)
+
+    try:
+        if file.stat().st_size > MAX_INDEX_BYTES:
+            raise ValueError(f"over the limit of {MAX_INDEX_BYTES} bytes")
+        if not isinstance(
+            given := json.loads(file.read_bytes(), object_pairs_hook=once_each), dict
+        ):
+            raise ValueError("it must be one object")
+        result = indices.compute(name.value, once_each(list(indices.flattened(given))))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file}: not usable JSON ({error}). See docs/programs.md.") from error
+    if as_json:
+        emit(result)
+    elif result["total"] is not None:
+        print(f"{name.value.upper()} {result['total']:g} ({result['scale']})")
+    if problems := result["problems"]:
+        raise InputError(f"{file}: no total: {'; '.join(map(' '.join, problems.items()))}.")

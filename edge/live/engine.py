@@ -1,7 +1,7 @@
 """Choose and open what runs the model on the box."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,11 +13,14 @@ from edge.settings import Engine
 from engines import jetson
 from engines.bundle import Bundle
 from engines.cuda import open_gpu
-from engines.errors import EngineError
+from engines.errors import BundleError, EngineError
 from engines.onnx_runner import OnnxRunner
 from engines.plans import Plans
+from engines.slots import Installed, Slots
 
 MAX_CPU_THREADS = 4
+
+Build = Callable[[Bundle], None]
 
 
 def uses_tensorrt(engine: Engine) -> bool:
@@ -29,10 +32,10 @@ def uses_tensorrt(engine: Engine) -> bool:
 
 @contextmanager
 def open_analyser(
-    engine: Engine, bundle: Bundle, data: Path, ring: Ring, build: Callable[[], None] | None = None
+    engine: Engine, bundle: Bundle, data: Path, ring: Ring, build: Build | None = None
 ) -> Iterator[Analyser]:
     """Open a proven analyser for the ring's frames. `build` makes the plan if there is none."""
-    size = bundle.manifest.input_size
+    size = bundle.live_manifest().input_size
     if not uses_tensorrt(engine):
         threads = min(max(cores() - 1, 1), MAX_CPU_THREADS)  # one core is the picture's
         yield CpuAnalyser(OnnxRunner.open(bundle, threads), size)
@@ -41,8 +44,48 @@ def open_analyser(
         plans = Plans(data, gpu)
         runner = plans.load(bundle)
         if runner is None and build:
-            build()
+            build(bundle)
             runner = plans.load(bundle)
         if runner is None:
             raise EngineError(f"no TensorRT plan yet. Run `endoscore engine build --data {data}`.")
         yield CudaAnalyser(gpu, runner, size, ring.pixels, SLOT_BYTES, data / "kernels")
+
+
+def active_bundle(data: Path, engine: Engine) -> Bundle:
+    return Bundle.open(engine.bundle) if engine.bundle else Slots(data).active(engine.program)
+
+
+def choice_of(data: Path, engine: Engine) -> Path | list[Installed]:
+    """Return something that changes whenever another engine should run."""
+    return engine.bundle or Slots(data).of(engine.program)[:1]
+
+
+@contextmanager
+def open_engine(
+    engine: Engine, data: Path, ring: Ring, build: Build, on_fall_back: Callable[[str], None]
+) -> Iterator[tuple[Bundle, Analyser]]:
+    """Open the active engine or, if it fails and an earlier one does not, roll back to that."""
+    if engine.bundle:
+        bundle = Bundle.open(engine.bundle)
+        with open_analyser(engine, bundle, data, ring, build) as analyser:
+            yield bundle, analyser
+        return
+    slots, failures = Slots(data), dict[Installed, Exception]()
+    for candidate in slots.candidates(engine.program):
+        with ExitStack() as stack:
+            try:
+                with slots.starting(candidate):
+                    bundle = slots.open(candidate)
+                    analyser = stack.enter_context(open_analyser(engine, bundle, data, ring, build))
+            except (BundleError, EngineError) as error:
+                failures[candidate] = error
+                continue
+            for failed, cause in list(failures.items())[:1]:
+                notice = f"Engine {failed.id} failed at start, so {bundle.id} runs: {cause}"
+                with suppress(OSError):  # with a full disk, it falls back again at each start
+                    slots.drop(list(failures), notice)
+                on_fall_back(notice)
+            yield bundle, analyser
+            return
+    # Every engine fails, so the fault is the box's, and nothing is rolled back.
+    raise next(iter(failures.values()))

@@ -7,13 +7,15 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from edge.scoring.analysis import Analysis
-from edge.scoring.evidence import BestOfSlot
+from edge.scoring.following import keeper_for, reader_for
+from edge.scoring.frame import Area
+from edge.scoring.lesions import item_of
 from edge.scoring.scorer import Shot
-from edge.scoring.stream import FROZEN, Reading, StreamReader
-from edge.scoring.timeline import pack, readings_in
+from edge.scoring.stream import FROZEN, Reading
+from edge.scoring.timeline import pack
 from edge.store.procedures import PictureKind, Store
 from engines.errors import StoreError
-from engines.manifest import Manifest
+from engines.manifest import HysteroscopyManifest, LiveManifest
 
 FLUSH_EVERY_S = 0.4
 MAX_WAITING_PICTURES = 16  # a stalled disk must not use up the memory
@@ -28,19 +30,20 @@ def is_inside(reading: Reading) -> bool:
 
 
 class Recorder:
-    def __init__(self, store: Store, procedure: int, origin: float, manifest: Manifest) -> None:
+    def __init__(self, store: Store, procedure: int, origin: float, manifest: LiveManifest) -> None:
         self.procedure, self.origin = procedure, origin
         self._store, self._disk = store, ThreadPoolExecutor(1, "store", os.nice, (10,))
-        self._reader, self._slot = StreamReader(manifest), BestOfSlot[Shot]()
+        self._manifest, self._slot = manifest, keeper_for(manifest)
+        self._reader = reader_for(manifest, store.next_item(procedure))
         self._readings: list[Reading] = []
         self._unsaved: deque[bytes] = deque()
         self._pictures: deque[Future[None]] = deque()
         self._flushed_at, self._frozen_at = origin, -NEW_FREEZE_AFTER_S
         self._photograph_wanted = False
         self.failure = ""
-        earlier = readings_in(store.timeline(procedure))  # of the scorer before this one
-        inside = [reading.time for reading in earlier if is_inside(reading)]
-        self.has_been_inside, self._absent_since = bool(inside), max(inside, default=0.0)
+        earlier = store.timeline(procedure)  # of the scorer before this one
+        inside = earlier["time"][earlier["in_body"] & (earlier["reason"] != FROZEN.encode())]
+        self.has_been_inside, self._absent_since = bool(len(inside)), float(inside.max(initial=0))
 
     def absence_s(self, now: float) -> float:
         """Return how long ago the scope last moved inside the body, or was first waited for."""
@@ -97,12 +100,19 @@ class Recorder:
         return not self.failure
 
     def _save_best(self, time: float | None) -> None:
-        if best := self._slot.release(time):
+        for best in self._slot.release(time):
             self._save_picture(*best, "candidate")
 
     def _save_picture(self, reading: Reading, shot: Shot, kind: PictureKind) -> None:
         def save() -> None:
-            self._store.add_picture(self.procedure, reading.time, kind, shot.jpeg())
+            self._store.add_picture(self.procedure, reading.time, kind, shot.jpeg(), reading.levels)
+            if (lesion := reading.best) and shot.picture:
+                assert isinstance(self._manifest, HysteroscopyManifest)
+                stored = Area(0, 0, *shot.picture[2:])
+                content = item_of(lesion, stored, self._manifest.classes) | {
+                    "alone": len(reading.lesions) == 1
+                }
+                self._store.put_item(self.procedure, lesion.number, reading.time, content)
 
         while self._pictures and self._pictures[0].done():
             self._pictures.popleft().result()

@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -17,19 +18,20 @@ import cv2
 from edge.buttons.panel import Panel
 from edge.live import locks
 from edge.live.control import Control
-from edge.live.engine import open_analyser
+from edge.live.engine import choice_of, open_engine
 from edge.live.session import Session
 from edge.live.shared import Shared
 from edge.live.status import Status
 from edge.live.watchdog import Watchdog
-from edge.settings import Settings
+from edge.settings import Engine, Settings, read_settings
 from edge.store.procedures import Store
 from engines.bundle import Bundle
-from engines.errors import BoxError, EndoscoreError, EngineError
+from engines.errors import BoxError, EndoscoreError, EngineError, StoreError
 
 POLL_S = 0.001
 BEAT_EVERY_S = 0.1
 RETRY_AFTER_S = 20.0
+LOOK_EVERY_S = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -50,18 +52,33 @@ class ScorerProcess:
         before = self._shared.status
         with closing(Panel(self._settings.button)) as panel:
             try:
-                self._serve(before, panel)
+                while not self._stopping:
+                    self._serve(before, panel)
+                    before = Status("starting", hint="new engine")
+                    self._publish(before, panel)
             except EndoscoreError as error:
                 # The picture goes on. Show the fault for a while, then start afresh, because a
                 # CUDA context never recovers.
                 log.error("%s", error)
                 hint = "engine fault" if isinstance(error, EngineError) else "see engineer"
                 fault = Status("fault", hint=hint, detail=str(error)[:500])
-                retry_at = time.monotonic() + RETRY_AFTER_S
-                while not self._stopping and time.monotonic() < retry_at:
+                retry_at, choice = time.monotonic() + RETRY_AFTER_S, self._choice()
+                while (
+                    not self._stopping and time.monotonic() < retry_at and choice == self._choice()
+                ):
                     self._stand_by(fault, panel)
                 return int(not self._stopping)
         return 0
+
+    def _engine(self) -> Engine:
+        """The program can be changed on the engineer's screen, while the box runs."""
+        with suppress(EndoscoreError):
+            program = read_settings(self._data).engine.program
+            return self._settings.engine.model_copy(update={"program": program})
+        return self._settings.engine
+
+    def _choice(self) -> object:
+        return choice_of(self._data, self._engine())
 
     def _stand_by(self, status: Status, panel: Panel) -> None:
         def refuse(_: str) -> str:
@@ -90,21 +107,29 @@ class ScorerProcess:
                 if self._stopping:
                     builder.kill()
             output.seek(0)
+            if self._stopping:
+                raise BoxError("the box was stopped while it built its engine.")
             if builder.returncode:
                 raise EngineError(["the engine's build was ended", *output][-1].strip())
 
     def _serve(self, before: Status, panel: Panel) -> None:
-        engine, ring = self._settings.engine, self._shared.ring
-        bundle = Bundle.open(engine.bundle)
-        with (
-            closing(Store(self._data)) as store,
-            open_analyser(
-                engine, bundle, self._data, ring, lambda: self._build_plan(bundle, panel)
-            ) as analyser,
-            closing(Session(store, bundle, analyser, before)) as session,
-        ):
+        """Score until the box stops or, between procedures, another engine is chosen."""
+        engine, ring = self._engine(), self._shared.ring
+        with ExitStack() as stack:
+            store = stack.enter_context(closing(Store(self._data)))
+
+            def tell(notice: str) -> None:
+                log.error("%s", notice)
+                with suppress(StoreError):
+                    store.audit("box", "rolled back an engine that failed at start")
+
+            build, choice = partial(self._build_plan, panel=panel), choice_of(self._data, engine)
+            bundle, analyser = stack.enter_context(
+                open_engine(engine, self._data, ring, build, tell)
+            )
+            session = stack.enter_context(closing(Session(store, bundle, analyser, before)))
             log.info("scoring with engine %s: %s", bundle.id, analyser.route)
-            published_at = 0.0
+            published_at = looked_at = 0.0
             while not self._stopping:
                 self._control.answer(session.act)
                 for press in panel.presses():
@@ -114,10 +139,14 @@ class ScorerProcess:
                 now = time.monotonic()
                 if frame or now - published_at > BEAT_EVERY_S:
                     published_at = now
-                    self._publish(session.status(now), panel)
+                    self._publish(session.status(now)._replace(pinned=bool(engine.bundle)), panel)
                 if shot_and_reading:
                     session.keep(*shot_and_reading)  # after the badge has its grade
                 session.tick(now)
+                if session.is_idle and now - looked_at > LOOK_EVERY_S:
+                    looked_at = now
+                    if self._choice() != choice:
+                        return
                 if frame is None:
                     select.select([self._control.socket], [], [], POLL_S)
             session.stop()

@@ -6,22 +6,27 @@ from collections.abc import Callable
 
 from edge.buttons.debounce import Press
 from edge.live.recorder import Recorder, is_inside
-from edge.live.status import STALE_AFTER_S, Status
+from edge.live.status import STALE_AFTER_S, Outline, Status
+from edge.programs.hysteroscopy import colour_of
 from edge.scoring.analysis import Analyser
+from edge.scoring.following import reader_for
 from edge.scoring.frame import Area, Frame
 from edge.scoring.layout import LayoutTracker
-from edge.scoring.scorer import Scorer, Shot
+from edge.scoring.scorer import Locator, Shot
 from edge.scoring.site import active_profile, manifest_at_site
-from edge.scoring.stream import NO_GRADE, Reading, StreamReader
+from edge.scoring.stream import NO_GRADE, Reading
 from edge.settings import read_settings
 from edge.store.procedures import Store
 from edge.store.upkeep import LOW_GB, free_gb
 from engines.bundle import Bundle
 from engines.errors import BoxError, EndoscoreError
+from engines.manifest import ColitisManifest, LiveManifest
+from engines.slots import Slots
 
 RESUME_WITHIN_S = 60.0  # any longer, and it may be another patient
 LOOK_AROUND_EVERY_S = 1.0
 WAIT_FOR_INSERTION_S = 900.0
+MAX_OUTLINES = 8
 
 log = logging.getLogger(__name__)
 
@@ -30,9 +35,10 @@ class Session:
     def __init__(self, store: Store, bundle: Bundle, analyser: Analyser, before: Status) -> None:
         self._store, self._bundle, self._analyser = store, bundle, analyser
         self._look_around(time.monotonic())
-        self._tracker, self._idle_reader = LayoutTracker(), StreamReader(self._scorer.manifest)
+        self._tracker, self._idle_reader = LayoutTracker(), reader_for(self._manifest)
         self._reading, self._frame_time = Reading(0, ""), 0.0
         self._inset: Area | None = None
+        self._outlines: list[Outline] = []
         self._press, self._pressed_at = "", 0.0
         self._recorder: Recorder | None = None
         self._ending: list[Recorder] = []
@@ -42,7 +48,11 @@ class Session:
         """Take up what the engineer may change while the box runs. Never during a procedure."""
         data, self._looked_at = self._store.data, now
         site = active_profile(data)
-        self._scorer = Scorer(self._analyser, manifest_at_site(self._bundle, site), site)
+        self._scorer = Locator(self._analyser, site)
+        self._manifest: LiveManifest = self._bundle.live_manifest()
+        if isinstance(self._manifest, ColitisManifest):
+            self._manifest = manifest_at_site(self._bundle, site)
+        self._rolled_back = bool(Slots(data).state().notice)
         self._settings = read_settings(data)
         self._disk_low = free_gb(data) < LOW_GB
 
@@ -51,14 +61,14 @@ class Session:
         recent = time.monotonic() - before.recorded_at < RESUME_WITHIN_S
         for procedure in self._store.unfinished():
             stored = self._store.get(procedure)
-            if (
-                procedure == before.procedure
-                and recent
-                and stored.manifest == self._scorer.manifest
-            ):
-                self._recorder = Recorder(self._store, procedure, before.origin, stored.manifest)
+            if procedure == before.procedure and recent and stored.manifest == self._manifest:
+                self._recorder = Recorder(self._store, procedure, before.origin, self._manifest)
             else:
                 self._store.end(procedure, "interrupted")
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._recorder or self._ending)
 
     def act(self, action: str) -> str:
         """Carry out a press, or say why not."""
@@ -96,10 +106,11 @@ class Session:
             log.warning("%s", error)
 
     def _start(self) -> int:
-        site, manifest = self._scorer.site, self._scorer.manifest
+        site, manifest = self._scorer.site, self._manifest
         procedure = self._store.start(self._bundle.id, site.id if site else None, manifest)
         self._recorder = Recorder(self._store, procedure, time.monotonic(), manifest)
         self._reading = self._reading._replace(score=NO_GRADE)
+        self._outlines = []
         return procedure
 
     def stop(self) -> int | None:
@@ -134,11 +145,30 @@ class Session:
             self._reading = self._idle_reader.read(frame.time, analysis)._replace(score=NO_GRADE)
             return None
         self._reading = self._recorder.read(shot, analysis)
+        self._outlines = self._outlines_of(self._reading, shot)
         returns = self._recorder.has_been_inside and is_inside(self._reading)
         if returns and self._has_been_away(frame.time):  # this may be the next patient
             self._end_unasked(frame.time)
             return None
         return self._reading, shot
+
+    def _outlines_of(self, reading: Reading, shot: Shot) -> list[Outline]:
+        outlines, (_, _, width, height) = [], shot.frame.screen
+        for lesion in reading.lesions[:MAX_OUTLINES]:
+            assert shot.picture and not isinstance(self._manifest, ColitisManifest)
+            box, classes = lesion.on_screen(shot.picture), self._manifest.classes
+            corners = box.x / width, box.y / height, box.right / width, box.bottom / height
+            label = classes[lesion.kind]
+            outlines.append(
+                Outline(
+                    tuple(round(one, 4) for one in corners), colour_of(label, classes), label[:30]
+                )
+            )
+        return outlines
+
+    def _colour_of(self, score: int) -> str:
+        assert isinstance(self._manifest, ColitisManifest)
+        return self._manifest.scale.grades[score].colour
 
     def keep(self, reading: Reading, shot: Shot) -> None:
         if self._recorder:
@@ -166,7 +196,7 @@ class Session:
             hint="not saving" if failure else reading.reason if fresh else "no signal",
             detail=failure[:500],
             score=score,
-            colour="" if score is None else self._scorer.manifest.scale.grades[score].colour,
+            colour="" if score is None else self._colour_of(score),
             frame_time=self._frame_time,
             inset=self._inset,
             press=self._press,
@@ -180,4 +210,10 @@ class Session:
             blinded=self._settings.clinic.blinded,
             disk_low=self._disk_low,
             corner=self._settings.display.corner,
+            rolled_back=self._rolled_back,
+            outlines=None
+            if self._manifest.program == "colitis"
+            else self._outlines
+            if recorder and fresh
+            else [],
         )

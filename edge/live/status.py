@@ -7,6 +7,12 @@ from edge.settings import Corner
 STALE_AFTER_S = 0.6
 
 
+class Outline(NamedTuple):
+    corners: tuple[float, ...]  # as shares of the screen
+    colour: str
+    label: str
+
+
 class Status(NamedTuple):
     state: Literal["starting", "idle", "recording", "fault"] = "starting"
     beat: float = 0.0  # when this was said
@@ -28,6 +34,9 @@ class Status(NamedTuple):
     blinded: bool = False
     disk_low: bool = False
     corner: Corner | None = None
+    pinned: bool = False  # the engine is named in the settings, so installing changes nothing
+    rolled_back: bool = False
+    outlines: list[Outline] | None = None  # None in a program that has none
 
     def is_stale(self, now: float) -> bool:
         return now - self.beat > STALE_AFTER_S

@@ -11,7 +11,7 @@ from typing import Any
 
 from edge.live import locks
 from edge.live.shared import Shared
-from edge.live.status import Signal
+from edge.live.status import Outline, Signal
 from edge.live.watchdog import Watchdog
 from edge.scoring.frame import Area
 from edge.settings import Settings
@@ -29,6 +29,7 @@ LOST_AFTER_S = 0.4  # drivers take seconds to notice
 FIRST_FRAME_WITHIN_S = 3.0
 RETRY_EVERY_S = 0.5
 STUCK_AFTER_S = 1.5
+OUTLINE_STALE_AFTER_S = 0.3  # the scope has moved on by then
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class VideoProcess:
         self._attached_at = self._frame_at = self._shown_at = time.monotonic()
         self._frames = 0
         self.stopping = False
+        overlay.draw_outlines(self.pipeline, self._outlines)
         if platform.mixer:
             overlay.HardwareOverlay(self.pipeline, self._badge_for)
         else:
@@ -70,10 +72,18 @@ class VideoProcess:
         has_signal, display = not isinstance(self._source, Slate), self._settings.display
         status = self._shared.status
         look = self._badge.look(status, has_signal, time.monotonic())
-        if display.loop_through:
+        if display.loop_through and status.outlines is None:  # outlines need their small picture
             return look, Area((screen.width - screen.height) // 2, 0, screen.height, screen.height)
+        if display.loop_through:
+            return look, place(screen, status.corner or display.corner, None)
         self._screen = screen
         return look, place(screen, status.corner or display.corner, self._badge.inset)
+
+    def _outlines(self) -> tuple[Outline, ...]:
+        status = self._shared.status
+        is_fresh = time.monotonic() - status.frame_time < OUTLINE_STALE_AFTER_S
+        shown = status.outlines if is_fresh and not isinstance(self._source, Slate) else None
+        return tuple(Outline(tuple(corners), *rest) for corners, *rest in shown or ())
 
     def _on_shown(self, *_: Any) -> Any:
         self._shown_at = time.monotonic()

@@ -9,7 +9,7 @@ from edge.scoring.analysis import Analysis
 from edge.scoring.frame import Area, Frame, rgb_transform
 from edge.scoring.shrink import TILE, TILE_VALUES, halvings
 from engines.cuda import Gpu
-from engines.runner import Array, Logits
+from engines.runner import Array, Outputs
 
 KERNEL = Path(__file__).with_name("shrink.cu")
 PLANE = np.dtype([("first", "u8"), ("strides", "i4", 2), ("size", "i4", 2), ("halvings", "i4", 2)])
@@ -19,7 +19,7 @@ JOB = np.dtype([("planes", PLANE, 3), ("to_rgb", "f4", (3, 4))])
 class GpuNetwork(Protocol):
     input_address: int
 
-    def infer(self) -> Logits: ...
+    def infer(self) -> Outputs: ...
 
 
 class CudaAnalyser:
@@ -62,5 +62,5 @@ class CudaAnalyser:
 
     def analyse(self, frame: Frame, area: Area) -> Analysis:
         self.launch(frame, area)
-        logits = self._network.infer()
-        return Analysis(self._tiles.array.copy(), logits)
+        outputs = self._network.infer()
+        return Analysis(self._tiles.array.copy(), outputs)

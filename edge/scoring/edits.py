@@ -10,7 +10,7 @@ from edge.scoring.evidence import SLOT_S
 from edge.scoring.gate import grade_of
 from edge.scoring.smoothing import Smoother
 from edge.scoring.stream import NO_GRADE
-from engines.manifest import Manifest, Timing
+from engines.manifest import ColitisManifest, Timing
 from engines.runner import Array
 
 EXCLUDED = b"excluded"
@@ -38,7 +38,7 @@ def stretch(timeline: Array, time: float, timing: Timing, reach_s: float = inf) 
     return max(first - timing.window_s, 0.0), last
 
 
-def _smooth_again(timeline: Array, span: Span, manifest: Manifest) -> None:
+def _smooth_again(timeline: Array, span: Span, manifest: ColitisManifest) -> None:
     """Only as far as the mean remembers, so that a tap on an hour's footage answers at once."""
     memory_s = 2 * (manifest.timing.window_s + manifest.timing.flash_s)
     rows = timeline[rows_of(timeline, (span[0] - memory_s, span[1] + memory_s))]
@@ -58,7 +58,7 @@ def edited(
     timeline: Array,
     excluded: Sequence[Span],
     regraded: Mapping[float, int | None],
-    manifest: Manifest,
+    manifest: ColitisManifest,
 ) -> Array:
     """Return the timeline with spans left out, and frames regraded or, with None, unusable."""
     if not excluded and not regraded:

@@ -27,10 +27,10 @@ class BestOfSlot(Generic[Picture]):
     def hold(self, reading: Reading, picture: Picture) -> None:
         self._best = reading, picture
 
-    def release(self, time: float | None = None) -> tuple[Reading, Picture] | None:
+    def release(self, time: float | None = None) -> list[tuple[Reading, Picture]]:
         """Give up the best frame once `time` is past its slot, or at once with no time."""
         best = self._best
         if best is None or (time is not None and time // SLOT_S == best[0].time // SLOT_S):
-            return None
+            return []
         self._best = None
-        return best
+        return [best]

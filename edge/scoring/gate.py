@@ -1,13 +1,14 @@
 """Decide whether one frame can be graded, and if it can, how."""
 
 from bisect import bisect
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from edge.scoring.analysis import Analysis
 from engines.errors import EngineError
-from engines.manifest import Manifest
+from engines.manifest import ColitisManifest, Scale
 from engines.runner import Array
 
 NO_PICTURE = "no picture"
@@ -29,6 +30,7 @@ class Verdict(NamedTuple):
     grade: int
     usable: float  # the view head's probability
     in_body: bool
+    levels: tuple[int, ...] = ()  # of the scale's descriptors
 
 
 NOTHING_TO_SEE = Verdict(NO_PICTURE, np.zeros(0), np.nan, -1, 0.0, in_body=False)
@@ -39,7 +41,30 @@ def softmax(logits: Array) -> Array:
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
-def grade_of(severity: float, manifest: Manifest) -> int:
+def _by_descriptor(logits: Array, scale: Scale) -> list[Array]:
+    return [softmax(part) for part in np.split(logits, np.cumsum(scale.heads[:-1]), axis=-1)]
+
+
+def grade_chances(logits: Array, scale: Scale) -> Array:
+    """Return each grade's probability, which with descriptors is that of their sum."""
+    if not scale.descriptors:
+        return softmax(logits)
+    total, *others = _by_descriptor(logits, scale)
+    for part in others:
+        before, total = total, np.zeros((*total.shape[:-1], total.shape[-1] + part.shape[-1] - 1))
+        for level in range(part.shape[-1]):
+            total[..., level : level + before.shape[-1]] += before * part[..., [level]]
+    return total
+
+
+def _likeliest_levels(logits: Array, scale: Scale, grade: int) -> tuple[int, ...]:
+    """Choose among the levels that add up to the grade, so that the two never disagree."""
+    parts = _by_descriptor(logits, scale)
+    fitting = (levels for levels in product(*map(range, scale.heads)) if sum(levels) == grade)
+    return max(fitting, key=lambda levels: np.prod(list(map(np.take, parts, levels))))
+
+
+def grade_of(severity: float, manifest: ColitisManifest) -> int:
     return bisect(manifest.cuts, severity)
 
 
@@ -54,7 +79,7 @@ def measure(tiles: Array) -> Measures:
     return Measures(red, float(sharpness), red / (red + green + blue + 1e-6))
 
 
-def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: Manifest) -> str:
+def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: ColitisManifest) -> str:
     gate = manifest.gate
     if measures.brightness < gate.min_brightness:
         return "dark"
@@ -67,21 +92,23 @@ def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: Mani
     return "uncertain" if analysis.logits.grade.max() < gate.min_logit else ""
 
 
-def judge(analysis: Analysis | None, manifest: Manifest) -> Verdict:
+def judge(analysis: Analysis | None, manifest: ColitisManifest) -> Verdict:
     """Judge a frame's analysis, or a frame in which no picture was found."""
     if analysis is None:
         return NOTHING_TO_SEE
-    probabilities = softmax(analysis.logits.grade / manifest.temperature)
-    views = softmax(analysis.logits.view)
+    logits, scale = analysis.logits, manifest.scale
+    probabilities = grade_chances(logits.grade / manifest.temperature, scale)
+    views = softmax(logits.view)
     severity = float(probabilities @ np.arange(len(probabilities)))
     if not np.isfinite(severity + views[0]):
         raise EngineError("the network gave no finite answer. Run `endoscore doctor`.")
     if manifest.site_temperature:  # the cuts belong to the bundle's, so the severity keeps that
-        probabilities = softmax(analysis.logits.grade / manifest.site_temperature)
+        probabilities = grade_chances(logits.grade / manifest.site_temperature, scale)
     measures = measure(analysis.tiles)
     reason = _reason(analysis, views, measures, manifest)
     # A dark or blurred room is named for its darkness or blur, so colour has a say as well.
     like_tissue = measures.redness >= manifest.gate.min_redness and reason != "dark"
     in_body = views[-1] <= MAX_OUTSIDE and (like_tissue or reason in ("dye", "narrow-band light"))
     grade = grade_of(severity, manifest)
-    return Verdict(reason, probabilities, severity, grade, float(views[0]), bool(in_body))
+    levels = _likeliest_levels(logits.grade, scale, grade) if scale.descriptors else ()
+    return Verdict(reason, probabilities, severity, grade, float(views[0]), bool(in_body), levels)

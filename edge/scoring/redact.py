@@ -32,11 +32,19 @@ def _within(area: Area, part: Area) -> Area:
     return shared._replace(x=shared.x - area.x, y=shared.y - area.y)
 
 
-def redacted_jpeg(frame: Frame, area: Area, masks: Iterable[Area]) -> bytes:
+def redacted_jpeg(
+    frame: Frame, area: Area, masks: Iterable[Area], side: int | None = None
+) -> bytes:
     """Return the area as a JPEG with no metadata. `masks` are in pixels of the screen."""
     picture = frame.rgb(area)
     picture = cv2.bitwise_and(picture, picture, mask=_field_of_view(frame, area))
     for mask in masks:
         picture[_within(area, mask).slices] = 0
+    if side:
+        picture = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
+    return jpeg_of(picture)
+
+
+def jpeg_of(picture: Array) -> bytes:
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()

@@ -11,7 +11,7 @@ from edge.scoring.lettering import find_lettering
 from edge.scoring.redact import redacted_jpeg
 from edge.scoring.site import SiteProfile, manifest_at_site
 from engines.bundle import Bundle
-from engines.manifest import Manifest
+from engines.manifest import ColitisManifest
 from engines.onnx_runner import OnnxRunner
 from engines.runner import Array
 
@@ -34,15 +34,9 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Locator:
     analyser: Analyser
-    manifest: Manifest
     site: SiteProfile | None = None
-
-    @classmethod
-    def on_cpu(cls, bundle: Bundle, site: SiteProfile | None = None, threads: int = 1) -> "Scorer":
-        analyser = CpuAnalyser(OnnxRunner.open(bundle, threads), bundle.manifest.input_size)
-        return cls(analyser, manifest_at_site(bundle, site), site)
 
     def locate(self, frame: Frame, tracker: LayoutTracker | None = None) -> Shot:
         """Find the picture. A video passes its tracker, which remembers the frames before."""
@@ -55,6 +49,18 @@ class Scorer:
 
     def analyse(self, shot: Shot) -> Analysis | None:
         return self.analyser.analyse(shot.frame, shot.picture) if shot.picture else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer(Locator):
+    manifest: ColitisManifest
+
+    @classmethod
+    def on_cpu(cls, bundle: Bundle, site: SiteProfile | None = None) -> "Scorer":
+        manifest = manifest_at_site(bundle, site)
+        return cls(
+            CpuAnalyser(OnnxRunner.open(bundle), manifest.input_size), site, manifest=manifest
+        )
 
     def judge_still(self, shot: Shot) -> Verdict:
         return judge(self.analyse(shot), self.manifest)

@@ -8,8 +8,9 @@ from pydantic import PositiveFloat, PositiveInt, ValidationError, model_validato
 
 from edge.scoring.frame import Area, Frame
 from engines.bundle import Bundle, digest
+from engines.disk import read_limited
 from engines.errors import SettingsError, explain
-from engines.manifest import Gate, Manifest, Record
+from engines.manifest import ColitisManifest, Gate, Record
 
 ACTIVE_PROFILE = "site.json"  # in a box's data folder
 
@@ -44,7 +45,7 @@ class SiteProfile(Record):
     def read(cls, path: Path) -> "SiteProfile":
         advice = "Make a profile with `endoscore calibrate`."
         try:
-            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+            return cls.model_validate_json(read_limited(path).decode("utf-8-sig"))
         except OSError as error:
             raise SettingsError(f"{path}: {error.strerror}. {advice}") from error
         except UnicodeDecodeError as error:
@@ -75,9 +76,10 @@ def active_profile(data: Path) -> SiteProfile | None:
     return SiteProfile.read(path) if path.exists() else None
 
 
-def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> Manifest:
+def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> ColitisManifest:
     """Return the bundle's manifest, with the site's thresholds if they were fitted to it."""
+    manifest = bundle.manifest_of(ColitisManifest)
     if site is None or site.fit is None or not site.fits(bundle):
-        return bundle.manifest
+        return manifest
     fitted = {"gate": site.fit.gate, "site_temperature": site.fit.temperature}
-    return bundle.manifest.model_copy(update=fitted)
+    return manifest.model_copy(update=fitted)

@@ -6,8 +6,9 @@ import numpy as np
 
 from edge.scoring.analysis import Analysis
 from edge.scoring.gate import Verdict, grade_of, judge
+from edge.scoring.lesions import Lesion
 from edge.scoring.smoothing import Smoother
-from engines.manifest import Manifest
+from engines.manifest import ColitisManifest
 from engines.runner import Array
 
 FROZEN = "frozen"
@@ -30,6 +31,10 @@ class Reading(NamedTuple):
     score: int = NO_GRADE  # the grade of `smoothed`: what the monitor shows
     usable: float = 0.0
     in_body: bool = False
+    # The rest is kept with a picture, and not in the timeline.
+    levels: tuple[int, ...] = ()
+    lesions: tuple[Lesion, ...] = ()
+    best: Lesion | None = None  # the lesion that the picture is kept for
 
     @classmethod
     def of(cls, time: float, verdict: Verdict, reason: str) -> "Reading":
@@ -37,7 +42,12 @@ class Reading(NamedTuple):
         if reason:
             return seen
         certainty = float(verdict.probabilities[verdict.grade])
-        return seen._replace(severity=verdict.severity, certainty=certainty, grade=verdict.grade)
+        return seen._replace(
+            severity=verdict.severity,
+            certainty=certainty,
+            grade=verdict.grade,
+            levels=verdict.levels,
+        )
 
 
 class FreezeWatch:
@@ -55,7 +65,7 @@ class FreezeWatch:
 
 
 class StreamReader:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: ColitisManifest) -> None:
         self._manifest = manifest
         self._freeze = FreezeWatch()
         self._smoother = Smoother(manifest.timing)

@@ -8,7 +8,7 @@ import numpy as np
 from edge.scoring.evidence import relevance
 from edge.scoring.smoothing import MAX_FRAME_S
 from edge.scoring.stream import NO_GRADE, Reading
-from engines.manifest import Manifest, Record, Timing
+from engines.manifest import ColitisManifest, Manifest, Record, Timing
 from engines.runner import Array
 
 UNSURE_COUNT = 2
@@ -27,10 +27,11 @@ ROW = np.dtype(
         ("in_body", "?"),
     ]
 )
+STORED_FIELDS = len(ROW.descr)
 
 
 def pack(readings: Iterable[Reading]) -> bytes:
-    return np.array([tuple(reading) for reading in readings], ROW).tobytes()
+    return np.array([reading[:STORED_FIELDS] for reading in readings], ROW).tobytes()
 
 
 def unpack(packed: bytes | bytearray) -> Array:
@@ -105,8 +106,18 @@ def _why_no_score(frames: int, discarded: dict[str, int], timing: Timing) -> str
     return commonest if sum(discarded.values()) == frames else f"{short} (mostly {commonest})"
 
 
+def _ungraded(timeline: Array) -> Summary:
+    """Another program has its findings beside the timeline, which says only how much was seen."""
+    frames, seen = len(timeline), int(timeline["in_body"].sum())
+    seconds = round(float(timeline["time"][-1]), 2) if frames else 0.0
+    share = round(seen / max(frames, 1), 4)
+    return Summary(score=None, severity=None, frames=frames, assessable=share, seconds=seconds)
+
+
 def summarise(timeline: Array, kept: Collection[float], manifest: Manifest) -> Summary:
     """Return the result of a timeline, of which the frames at the `kept` times have a picture."""
+    if not isinstance(manifest, ColitisManifest):
+        return _ungraded(timeline)
     frames, reasons, scores = len(timeline), timeline["reason"], timeline["score"].copy()
     refused = reasons[timeline["grade"] == NO_GRADE]
     # Counted by runs, because an hour has too many frames to count one by one.

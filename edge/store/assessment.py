@@ -1,16 +1,17 @@
 """A procedure's result as the clinician has corrected it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from edge.programs.colitis import SEGMENTS, modified_mayo
+from edge.programs.colitis import MAYO, SEGMENTS, modified_mayo
 from edge.scoring.edits import edited, rows_of
 from edge.scoring.stream import NO_GRADE
 from edge.scoring.timeline import Summary, indices_of, summarise
 from edge.store.findings import Findings
 from edge.store.procedures import Picture, Procedure
-from engines.manifest import Timing
+from engines.manifest import ColitisManifest, Timing
 from engines.runner import Array
 
 
@@ -23,6 +24,13 @@ class Exhibit:
     model_grade: int | None
     grade: int | None  # with the corrections; None if it no longer counts
     segment: str | None
+    said: str  # the clinician's level for each descriptor, if they gave any
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """Return the descriptors' levels, if they still add up to the grade."""
+        levels = tuple(map(int, self.said or self.picture.levels))
+        return levels if sum(levels) == self.grade else ()
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,11 @@ class Assessment:
     segments: dict[str, int | None]
     mmes: float | None
 
-    def record(self) -> dict[str, object]:
+    @property
+    def shown(self) -> set[float]:
+        return {exhibit.picture.time for exhibit in self.exhibits}
+
+    def record(self) -> dict[str, Any]:
         """Return what a signature vouches for."""
         return {
             "summary": self.summary.model_dump(),
@@ -45,6 +57,7 @@ class Assessment:
             "entered": self.findings.entered,
             "excluded": self.findings.excluded,
             "regraded": sorted(self.findings.regraded.items()),
+            "levels": sorted(self.findings.levels.items()),
             "journal": sorted(self.findings.journal),
         }
 
@@ -72,16 +85,18 @@ def _scores_within_segments(
 def assess(
     procedure: Procedure, original: Array, pictures: list[Picture], findings: Findings
 ) -> Assessment:
-    timeline = edited(original, findings.excluded, findings.regraded, procedure.manifest)
+    manifest = procedure.manifest
+    assert isinstance(manifest, ColitisManifest)
+    timeline = edited(original, findings.excluded, findings.regraded, manifest)
     kept = {one.time for one in pictures if one.kind == "candidate"} | set(findings.regraded)
     summary = procedure.summary
     if timeline is not original:
-        summary = summarise(timeline, kept, procedure.manifest)
+        summary = summarise(timeline, kept, manifest)
 
     segment_of = np.full(len(timeline), -1, np.int8)
     for span, segment in findings.segments:
         segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
-    scores = _scores_within_segments(timeline, segment_of, findings, procedure.manifest.timing)
+    scores = _scores_within_segments(timeline, segment_of, findings, manifest.timing)
     segments = {
         segment: _grade(scores[segment_of == place].max(initial=NO_GRADE))
         for place, segment in enumerate(SEGMENTS)
@@ -102,9 +117,11 @@ def assess(
             _grade(original["grade"][row]),
             _grade(timeline["grade"][row]),
             SEGMENTS[segment_of[row]] if segment_of[row] >= 0 else None,
+            findings.levels.get(at, ""),
         )
         for row in indices_of(timeline, by_time)
     ]
     exhibits.sort(key=lambda exhibit: list(roles).index(exhibit.picture.time))
-    mmes = modified_mayo(segments, findings.entered.get("extent"))
+    is_mayo = manifest.scale.name == MAYO.name
+    mmes = modified_mayo(segments, findings.entered.get("extent")) if is_mayo else None
     return Assessment(findings, timeline, summary, exhibits, segment_of, segments, mmes)

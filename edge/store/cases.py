@@ -2,44 +2,31 @@
 
 import json
 import sqlite3
-import time
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, astuple
 from datetime import datetime
 
+from edge.clock import EARLIEST_YEAR, timestamp, typed_date
 from edge.scoring.timeline import indices_of
+from edge.store import outbox
 from edge.store.assessment import Assessment, assess
-from edge.store.findings import Edit, Findings
-from edge.store.procedures import Patient, Procedure, ReviewState, Store, timestamp
+from edge.store.findings import ON_A_PICTURE, Edit, Findings
+from edge.store.patients import PATIENT_COLUMNS, Patient
+from edge.store.procedures import Procedure, ReviewState, Store
+from edge.store.sheet import Sheet, sheet_of
 from engines.bundle import digest
 from engines.errors import ReviewError
+from engines.manifest import ColitisManifest
 from engines.runner import Array
 
 MAX_EDITS = 500
+EDITS_AN_ITEM = 3
 JOIN_WITHIN_S = 60
 CLOSED = {
     "signed": "This case is signed. Amend it to change it.",
     "discarded": "This case is discarded. Bring it back first.",
 }
-
-
-def searchable(text: str) -> str:
-    """Fold case and accents, so that JOSE finds José."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
-
-
-def _patient_values(patient: Patient) -> tuple[str, ...]:
-    return *astuple(patient), searchable(" ".join(astuple(patient)))
-
-
-def expect_patient(store: Store, patient: Patient) -> None:
-    with store.transaction():
-        store.rows("DELETE FROM next_patient")
-        values = *_patient_values(patient), time.time()
-        store.rows("INSERT INTO next_patient VALUES (?, ?, ?, ?, ?)", *values)
 
 
 class Case:
@@ -66,15 +53,20 @@ class Case:
         query = "SELECT * FROM edits WHERE procedure = ? AND NOT undone ORDER BY id"
         return self._store.rows(query, self.id)
 
-    def findings(self) -> Findings:
-        return Findings.of(Edit(*(row[name] for name in Edit._fields)) for row in self._edits())
+    def findings(self, as_signed: bool = False) -> Findings:
+        rows = (row for row in self._edits() if row["signed"] or not as_signed)
+        return Findings.of(Edit(*(row[name] for name in Edit._fields)) for row in rows)
 
-    def assess(self, timeline: Array | None = None) -> Assessment:
-        timeline = self._store.timeline(self.id) if timeline is None else timeline
-        return assess(self.procedure, timeline, self._store.pictures(self.id), self.findings())
+    def assess(self, timeline: Array | None = None, as_signed: bool = False) -> Assessment | Sheet:
+        """With `as_signed`, leave out an amendment that is not signed yet."""
+        store, manifest, findings = self._store, self.procedure.manifest, self.findings(as_signed)
+        if not isinstance(manifest, ColitisManifest):
+            return sheet_of(manifest, store.items(self.id), store.pictures(self.id), findings)
+        timeline = store.timeline(self.id) if timeline is None else timeline
+        return assess(self.procedure, timeline, store.pictures(self.id), findings)
 
     def signatures(self) -> list[sqlite3.Row]:
-        return self._store.rows("SELECT * FROM signatures WHERE procedure = ? ORDER BY id", self.id)
+        return self._store.signatures(self.id)
 
     def undoable(self) -> sqlite3.Row | None:
         """A blinded grade stands, because the model's was shown as soon as it was given."""
@@ -86,20 +78,25 @@ class Case:
     def version(self) -> str:
         """Changes with anything that a signature would cover."""
         state = [row["id"] for row in self._edits()], astuple(self.procedure.patient)
-        return digest(repr((state, self.procedure.summary.frames)).encode())[:16]
+        return digest(
+            repr((state, self.procedure.summary.frames, self._store.next_item(self.id))).encode()
+        )[:16]
 
     def edit(self, edit: Edit, timeline: Array | None = None) -> None:
         with self._changing(f"changed: {edit.kind}", live=edit.kind == "segment"):
-            valid = edit.is_valid(len(self.procedure.manifest.scale.grades))
-            if valid and edit.kind in ("grade", "journal"):
+            valid = edit.is_valid(self.procedure.manifest)
+            items = [item.number for item in self._store.items(self.id)]
+            if valid and edit.kind == "answer":
+                valid = edit.start in items
+            elif valid and edit.kind in ON_A_PICTURE:
                 query = "SELECT time FROM pictures WHERE procedure = ? AND time = ?"
                 shown = {row["time"] for row in self._store.rows(query, self.id, edit.start)}
                 timeline = self._store.timeline(self.id) if timeline is None else timeline
                 valid = len(indices_of(timeline, shown)) == 1
             if not valid or (edit.kind == "own" and "own" in self.findings().entered):
                 raise ReviewError("That is not a change that this case can take.")
-            if len(self._edits()) >= MAX_EDITS:
-                raise ReviewError(f"A case takes at most {MAX_EDITS} changes. Undo some.")
+            if len(self._edits()) >= (most := MAX_EDITS + EDITS_AN_ITEM * len(items)):
+                raise ReviewError(f"This case takes at most {most} changes. Undo some.")
             query = (
                 "INSERT INTO edits (procedure, kind, value, start, until) VALUES (?, ?, ?, ?, ?)"
             )
@@ -111,30 +108,68 @@ class Case:
                 self._store.rows("UPDATE edits SET undone = 1 WHERE id = ?", last["id"])
 
     def set_patient(self, patient: Patient) -> None:
-        known = self.procedure.patient.number not in ("", patient.number)
-        with self._changing("moved to another patient" if known else "changed: patient", live=True):
-            self._store.rows(
-                "UPDATE procedures SET patient_number = ?, patient_name = ?, patient_born = ?,"
-                " search = ? WHERE id = ?",
-                *_patient_values(patient),
-                self.id,
-            )
+        before = self.procedure.patient
+        moved = (
+            before.number != patient.number
+            if before.number
+            else before.name not in ("", patient.name)
+        )
+        with self._changing("moved to another patient" if moved else "changed: patient", live=True):
+            if self.procedure.program == "ema":
+                raise ReviewError("A batch of slides has no one patient.")
+            query = f"UPDATE procedures SET ({PATIENT_COLUMNS}) = (?, ?, ?, ?, ?) WHERE id = ?"
+            self._store.rows(query, *patient.columns(), self.id)
+            self.procedure = self._store.get(self.id)
 
-    def sign(self, grade: int | None, version: str, reason: str = "") -> None:
+    def confirm_date(self, text: str) -> None:
+        """Give the date of a case that started while the clock could not be trusted."""
+        with self._store.transaction():
+            if self._store.get(self.id).performed is None:
+                query = "UPDATE procedures SET performed = ? WHERE id = ?"
+                self._store.rows(query, typed_date(text, EARLIEST_YEAR), self.id)
+                self._store.audit(self._actor, "confirmed the date", self.id)
+            self.procedure = self._store.get(self.id)
+
+    def sign(
+        self,
+        grade: int | None,
+        version: str,
+        reason: str = "",
+        destinations: Sequence[str] = (),
+        timeline: Array | None = None,
+    ) -> None:
         """Sign the case as it was at `version`, then delete the pictures that nobody was shown."""
         with self._changing("signed" if self.procedure.review == "open" else "signed an amendment"):
+            manifest = self.procedure.manifest
+            grades = len(manifest.scale.grades) if isinstance(manifest, ColitisManifest) else 0
             if version != self.version():
                 raise ReviewError("The case changed on another screen. Look at it again.")
-            if grade not in (None, *range(len(self.procedure.manifest.scale.grades))):
+            if grade not in (None, *range(grades)):
                 raise ReviewError("That is not a grade.")
             if self.procedure.review == "amending" and not reason:
                 raise ReviewError("An amendment needs a reason.")
-            assessment = self.assess()
-            result = json.dumps({**assessment.record(), "patient": asdict(self.procedure.patient)})
-            values = self.id, timestamp(), self._actor, grade, reason, result
+            assessment = self.assess(timeline)
+            if isinstance(assessment, Sheet) and assessment.unanswered:
+                raise ReviewError(f"{len(assessment.unanswered)} flagged slides need your reading.")
+            about = {
+                "patient": asdict(self.procedure.patient),
+                "timed": self._store.clock_is_trusted(),
+            }
+            values = (
+                self.id,
+                timestamp(),
+                self._actor,
+                grade,
+                reason,
+                json.dumps(assessment.record() | about),
+            )
             self._store.rows("INSERT INTO signatures VALUES (NULL, ?, ?, ?, ?, ?, ?)", *values)
             self._store.rows("UPDATE edits SET signed = 1 WHERE procedure = ?", self.id)
-            shown = {exhibit.picture.time for exhibit in assessment.exhibits}
+            if self.procedure.program != "ema":  # a batch belongs in no one patient's record
+                outbox.queue(self._store, self.id, destinations)
+            shown = assessment.shown | {
+                one.time for one in self._store.pictures(self.id) if one.kind != "candidate"
+            }
             # An amendment prunes nothing: what an earlier signature showed must stay.
             spare = [one for one in self._store.pictures(self.id) if one.time not in shown]
             spare = spare if self.procedure.review == "open" else []
@@ -157,6 +192,7 @@ class Case:
                 "UPDATE edits SET undone = 1 WHERE procedure = ? AND NOT signed", self.id
             )
             self._become("signed")
+            outbox.note_if_archived(self._store, self.id)
 
     def discard(self) -> None:
         with self._changing("discarded", "open"):
@@ -171,7 +207,7 @@ class Case:
         query = "SELECT id FROM procedures WHERE id < ? ORDER BY id DESC LIMIT 1"
         first = next((self._store.get(row["id"]) for row in self._store.rows(query, self.id)), None)
         second = self.procedure
-        if first is None or {first.review, second.review} != {"open"}:
+        if first is None or {first.review, second.review} != {"open"} or first.program != "colitis":
             return None
         pause_s = _seconds_between(first, second) - first.summary.seconds
         one_patient = len({first.patient, second.patient} - {Patient()}) < 2
@@ -196,7 +232,6 @@ class Case:
             if first.patient == Patient():
                 Case(store, first.id, self._actor).set_patient(self.procedure.patient)
             store.rows("DELETE FROM procedures WHERE id = ?", self.id)
-            store.rows("UPDATE procedures SET summary = NULL WHERE id = ?", first.id)
             store.end(first.id, self.procedure.state)
         return first.id
 

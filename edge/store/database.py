@@ -80,6 +80,39 @@ MIGRATIONS = (
         PRIMARY KEY (procedure, time, kind)
     );
     """,
+    """
+    ALTER TABLE procedures ADD program TEXT NOT NULL DEFAULT 'colitis';
+    ALTER TABLE procedures ADD uid TEXT NOT NULL DEFAULT '';
+    UPDATE procedures SET uid = lower(hex(randomblob(16)));
+    -- The start if the clock could be trusted, a date if a person confirmed one, or else NULL.
+    ALTER TABLE procedures ADD performed TEXT;
+    UPDATE procedures SET performed = started WHERE started >= '2027';
+    ALTER TABLE procedures ADD patient_order TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE next_patient ADD patient_order TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE procedures ADD shared INTEGER;
+    ALTER TABLE pictures ADD levels TEXT NOT NULL DEFAULT '';
+    CREATE TABLE items (  -- a lesion, a photograph or a slide, with the model's answers
+        procedure INTEGER NOT NULL REFERENCES procedures ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        time REAL NOT NULL,  -- of its picture
+        content TEXT NOT NULL,
+        PRIMARY KEY (procedure, number)
+    );
+    CREATE TABLE outbox (
+        procedure INTEGER NOT NULL REFERENCES procedures ON DELETE CASCADE,
+        destination TEXT NOT NULL,
+        signature INTEGER NOT NULL,
+        state TEXT NOT NULL DEFAULT 'waiting',  -- waiting, sent or refused
+        attempts INTEGER NOT NULL DEFAULT 0,
+        message TEXT NOT NULL DEFAULT '',
+        delivered TEXT NOT NULL DEFAULT '',  -- the UIDs that the archive has taken
+        PRIMARY KEY (procedure, destination)
+    );
+    CREATE INDEX outbox_unsent ON outbox (destination) WHERE state != 'sent';
+    CREATE TABLE secret (pseudonyms BLOB NOT NULL);
+    INSERT INTO secret VALUES (randomblob(32));
+    CREATE TABLE withdrawn (patient TEXT PRIMARY KEY);
+    """,
 )
 
 
@@ -91,24 +124,24 @@ def explained(data: Path) -> Iterator[None]:
         raise StoreError(f"{data}: the store failed ({error}). Check the disk.") from error
 
 
-def _migrate(connection: sqlite3.Connection, data: Path) -> None:
+def _migrate(connection: sqlite3.Connection, data: Path, migrations: tuple[str, ...]) -> None:
     def version() -> int:
         return connection.execute("PRAGMA user_version").fetchone()[0]
 
-    if version() > len(MIGRATIONS):
+    if version() > len(migrations):
         raise StoreError(f"{data}: written by a newer endoscore. Upgrade this one.")
-    if version() == len(MIGRATIONS):
+    if version() == len(migrations):
         return
     with connection:
         connection.execute("BEGIN IMMEDIATE")  # another process may be doing the same
-        for script in MIGRATIONS[version() :]:
+        for script in migrations[version() :]:
             for statement in script.split(";\n"):
                 connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        connection.execute(f"PRAGMA user_version = {len(migrations)}")
 
 
-def connect(data: Path) -> sqlite3.Connection:
-    path = data / FILE_NAME
+def connect(path: Path, migrations: tuple[str, ...] = MIGRATIONS) -> sqlite3.Connection:
+    data = path.parent
     with explained(data):
         if not path.exists():
             path.touch(0o600)
@@ -118,5 +151,5 @@ def connect(data: Path) -> sqlite3.Connection:
         connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
-        _migrate(connection, data)
+        _migrate(connection, data, migrations)
     return connection

@@ -2,13 +2,17 @@
 
 import sqlite3
 
-from edge.store.cases import searchable
+from edge.store.patients import searchable
 from edge.store.procedures import Store
 
 PAGE = 20
 TO_DO = "review IN ('open', 'amending')"
 COLUMNS = """
-    id, started, state, review, patient_number, patient_name, patient_born,
+    id, started, state, review, program,
+    json_extract(manifest, '$.scale.name') AS scale,
+    json_extract(manifest, '$.scale.grades') AS grades,
+    (SELECT min(state) FROM outbox WHERE procedure = procedures.id AND state != 'sent') AS unsent,
+    patient_number, patient_name, patient_born,
     json_extract(summary, '$.score') AS model_grade,
     (SELECT grade FROM signatures WHERE procedure = procedures.id ORDER BY id DESC) AS grade
 """
@@ -19,9 +23,9 @@ def find_cases(store: Store, words: str, page: int) -> list[sqlite3.Row]:
     wanted = searchable(words).split()[:8]
     matching = " AND ".join(["instr(search, ?)"] * len(wanted))
     where = f"WHERE id IN (SELECT id FROM procedures WHERE {matching})" if wanted else ""
-    query = (
-        f"SELECT {COLUMNS} FROM procedures {where} ORDER BY {TO_DO} DESC, id DESC LIMIT ? OFFSET ?"
-    )
+    order = f"ORDER BY {TO_DO} DESC, id DESC"
+    page_of = f"SELECT id FROM procedures {where} {order} LIMIT ? OFFSET ?"
+    query = f"SELECT {COLUMNS} FROM procedures WHERE id IN ({page_of}) {order}"
     return store.rows(query, *wanted, PAGE + 1, page * PAGE)
 
 
@@ -35,3 +39,74 @@ def signed_cases_of(store: Store, number: str) -> list[sqlite3.Row]:
         FROM signatures WHERE procedure = procedures.id ORDER BY id DESC)"""
     query = f"SELECT {COLUMNS} FROM procedures WHERE patient_number = ? AND {signed} ORDER BY id"
     return store.rows(query, number) if number else []
+
+
+def ids_after(store: Store, newest: float | None) -> list[int]:
+    """Return the endoscopies that have started since the case with that id."""
+    query = "SELECT id FROM procedures WHERE id > ? AND program IN ('colitis', 'hysteroscopy')"
+    return [row["id"] for row in store.rows(query, newest)]
+
+
+def newest_id(store: Store) -> int:
+    return store.rows("SELECT coalesce(max(id), 0) FROM procedures")[0][0]
+
+
+def recent_clinicians(store: Store) -> list[str]:
+    query = "SELECT clinician FROM signatures GROUP BY clinician ORDER BY max(id) DESC LIMIT 6"
+    return [row["clinician"] for row in store.rows(query)]
+
+
+def count_by_state(store: Store) -> dict[str, int]:
+    rows = store.rows("SELECT state, count(*) AS cases FROM procedures GROUP BY 1")
+    return {row["state"]: row["cases"] for row in rows}
+
+
+def audit_trail(store: Store) -> list[sqlite3.Row]:
+    return store.rows("SELECT at, actor, action, procedure FROM audit ORDER BY id")
+
+
+def signed_ids(store: Store, program: str, unshared: bool = False) -> list[int]:
+    latest = "(SELECT max(id) FROM signatures WHERE procedure = procedures.id)"
+    which = f"AND shared IS NOT {latest}" if unshared else ""
+    signed = f"review = 'signed' AND program = ? {which}"
+    query = f"SELECT id FROM procedures WHERE {signed} ORDER BY id DESC"
+    return [row["id"] for row in store.rows(query, program)]
+
+
+def mark_shared(store: Store, procedure: int, signature: int) -> None:
+    store.rows("UPDATE procedures SET shared = ? WHERE id = ?", signature, procedure)
+
+
+def withdrawn_patients(store: Store) -> set[str]:
+    return {row["patient"] for row in store.rows("SELECT patient FROM withdrawn")}
+
+
+def withdraw_patient(store: Store, number: str, actor: str) -> tuple[str, int]:
+    """Return the patient's pseudonym, and how many stored cases have that number."""
+    number = number.strip().upper()
+    with store.transaction():
+        store.rows(
+            "INSERT OR IGNORE INTO withdrawn VALUES (?)",
+            pseudonym := store.pseudonym("patient", number),
+        )
+        store.audit(actor, "withdrew a patient from sharing")
+    return pseudonym, store.rows(
+        "SELECT count(*) FROM procedures WHERE upper(patient_number) = ?", number
+    )[0][0]
+
+
+def graded_cases(store: Store) -> list[sqlite3.Row]:
+    own = "FROM edits WHERE procedure = procedures.id AND kind = 'own'"
+    return store.rows(
+        f"""SELECT uid, performed, engine, review, clinician, grade,
+        coalesce(json_extract(result, '$.patient.number'), patient_number) AS patient,
+        json_extract(manifest, '$.scale.name') AS scale,
+        json_array_length(manifest, '$.scale.grades') AS grades,
+        json_extract(summary, '$.score') AS model,
+        json_extract(summary, '$.severity') AS severity,
+        json_extract(summary, '$.assessable') AS assessable,
+        (SELECT value {own}) AS blinded, EXISTS (SELECT 1 {own}) AS was_blinded
+        FROM procedures LEFT JOIN signatures ON signatures.id =
+            (SELECT max(id) FROM signatures WHERE procedure = procedures.id)
+        WHERE program = 'colitis' AND review != 'discarded' AND summary IS NOT NULL"""
+    )

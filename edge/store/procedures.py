@@ -1,56 +1,66 @@
 """Stored procedures: a timeline and some pictures each, written as they happen."""
 
+import hmac
+import json
 import sqlite3
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from edge import clock
 from edge.scoring.timeline import Summary, summarise, unpack
-from edge.store.database import connect, explained
+from edge.store.database import FILE_NAME, connect, explained
+from edge.store.patients import PATIENT_COLUMNS, Patient
 from engines.disk import sync_folder, write_whole
 from engines.errors import ReviewError
-from engines.manifest import Manifest
+from engines.manifest import Manifest, Program, parse_manifest
 from engines.runner import Array
 
 State = Literal["recording", "finished", "interrupted"]
 ReviewState = Literal["open", "signed", "amending", "discarded"]
-PictureKind = Literal["candidate", "freeze", "photograph"]
+PictureKind = Literal["candidate", "freeze", "photograph", "original"]
 
 PATIENT_WAITS_S = 3600  # a name entered longer ago may be someone who never came
+LARGEST_ID = 2**62
+
+_manifest = lru_cache(16)(parse_manifest)  # thousands of procedures share a few
 
 
 class Picture(NamedTuple):
     time: float
     kind: PictureKind
     file: str  # within the data folder
+    levels: str = ""  # the model's, a digit for each of the scale's descriptors
 
 
-@dataclass(frozen=True)
-class Patient:
-    number: str = ""
-    name: str = ""
-    born: str = ""
+class Item(NamedTuple):
+    number: int
+    time: float
+    content: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Procedure:
     id: int
+    uid: str  # random, and the root of every identifier that is exported
     started: str
+    performed: str | None  # None while the date is in doubt
     state: State
     engine: str
     site: str | None
+    review: ReviewState
     manifest: Manifest
     summary: Summary
     patient: Patient
-    review: ReviewState
 
-
-def timestamp() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
+    @property
+    def program(self) -> Program:
+        return self.manifest.program
 
 
 class Store:
@@ -58,7 +68,7 @@ class Store:
 
     def __init__(self, data: Path) -> None:
         self.data = data
-        self._connection = connect(data)
+        self._connection = connect(data / FILE_NAME)
 
     def close(self) -> None:
         self._connection.close()
@@ -80,49 +90,100 @@ class Store:
     def audit(self, actor: str, action: str, procedure: int | None = None) -> None:
         """Note who did what. No patient is ever named here."""
         self.rows(
-            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?)", timestamp(), actor, action, procedure
+            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?)",
+            clock.timestamp(),
+            actor,
+            action,
+            procedure,
         )
 
     def copy_to(self, path: Path) -> None:
         with explained(self.data), closing(sqlite3.connect(path)) as copy:
             self._connection.backup(copy)
 
-    def waiting_patient(self) -> sqlite3.Row | None:
-        query = (
-            "SELECT number, name, born, search FROM next_patient WHERE ? - entered BETWEEN 0 AND ?"
-        )
-        return next(iter(self.rows(query, time.time(), PATIENT_WAITS_S)), None)
+    @cached_property
+    def _secret(self) -> bytes:
+        return self.rows("SELECT pseudonyms FROM secret")[0][0]
+
+    def pseudonym(self, kind: str, name: str) -> str:
+        """Keyed, because a plain hash of a patient's number is easily reversed."""
+        return hmac.new(self._secret, f"{kind} {name}".encode(), "sha256").hexdigest()[:24]
+
+    def patient_pseudonym(self, procedure: Procedure) -> str:
+        return self.pseudonym("patient", procedure.patient.number.upper() or procedure.uid)
+
+    def clock_is_trusted(self) -> bool:
+        latest = self.rows("SELECT started FROM procedures ORDER BY id DESC LIMIT 1")
+        return clock.is_trusted(latest[0][0] if latest else None)
+
+    def expect_patient(self, patient: Patient) -> None:
+        with self.transaction():
+            self.rows("DELETE FROM next_patient")
+            columns = "number, name, born, patient_order, search, entered"
+            query = f"INSERT INTO next_patient ({columns}) VALUES (?, ?, ?, ?, ?, ?)"
+            self.rows(query, *patient.columns(), time.time())
+
+    def waiting_patient(self) -> Patient:
+        query = "SELECT number, name, born, patient_order FROM next_patient"
+        rows = self.rows(f"{query} WHERE ? - entered BETWEEN 0 AND ?", time.time(), PATIENT_WAITS_S)
+        return Patient.of(*rows[0]) if rows else Patient()
 
     def start(self, engine: str, site: str | None, manifest: Manifest) -> int:
         """Start a procedure. A patient who was entered beforehand belongs to this one alone."""
         with self.transaction():
+            # That patient is waiting for the endoscope, and not for a photograph or a slide.
+            now, patient = clock.timestamp(), self.waiting_patient() if manifest.LIVE else Patient()
             [row] = self.rows(
-                "INSERT INTO procedures (started, state, engine, site, manifest, patient_number,"
-                " patient_name, patient_born, search) VALUES (?, 'recording', ?, ?, ?, ?, ?, ?, ?)"
-                " RETURNING id",
-                *(timestamp(), engine, site, manifest.model_dump_json()),
-                *(self.waiting_patient() or [""] * 4),
+                "INSERT INTO procedures (state, uid, started, performed, engine, site, program,"
+                f" manifest, {PATIENT_COLUMNS}) VALUES ('recording'{', ?' * 12}) RETURNING id",
+                *(uuid.uuid4().hex, now, now if self.clock_is_trusted() else None, engine, site),
+                *(manifest.program, manifest.model_dump_json(), *patient.columns()),
             )
-            self.rows("DELETE FROM next_patient")
+            if manifest.LIVE:
+                self.rows("DELETE FROM next_patient")
         return row["id"]
 
     def add_readings(self, procedure: int, packed: bytes) -> None:
         self.rows("INSERT INTO timeline VALUES (?, ?)", procedure, packed)
 
-    def add_picture(self, procedure: int, at: float, kind: PictureKind, jpeg: bytes) -> None:
+    def add_picture(
+        self,
+        procedure: int,
+        at: float,
+        kind: PictureKind,
+        content: bytes,
+        levels: tuple[int, ...] = (),
+    ) -> None:
         """The file is whole before any row names it."""
-        file = Path("pictures", str(procedure), f"{round(at * 1000):08}-{kind}.jpg")
+        name = f"{round(at * 1000):08}-{kind}.{'png' if kind == 'original' else 'jpg'}"
+        file = Path("pictures", str(procedure), name)
         folder = self.data / file.parent
         with explained(self.data):
             if not folder.exists():
                 folder.mkdir(0o700, parents=True)
                 sync_folder(folder.parent)
-            write_whole(self.data / file, jpeg)
-        values = procedure, at, kind, file.as_posix()
-        self.rows("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?)", *values)
+            write_whole(self.data / file, content)
+        values = procedure, at, kind, file.as_posix(), "".join(map(str, levels))
+        self.rows("INSERT OR REPLACE INTO pictures VALUES (?, ?, ?, ?, ?)", *values)
+
+    def put_item(self, procedure: int, number: int, at: float, content: dict[str, Any]) -> None:
+        values = procedure, number, at, json.dumps(content)
+        self.rows("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", *values)
+
+    def next_item(self, procedure: int) -> int:
+        query = "SELECT coalesce(max(number), 0) + 1 FROM items WHERE procedure = ?"
+        return self.rows(query, procedure)[0][0]
+
+    def items(self, procedure: int) -> list[Item]:
+        query = "SELECT number, time, content FROM items WHERE procedure = ? ORDER BY number"
+        return [Item(row[0], row[1], json.loads(row[2])) for row in self.rows(query, procedure)]
+
+    def signatures(self, procedure: int) -> list[sqlite3.Row]:
+        return self.rows("SELECT * FROM signatures WHERE procedure = ? ORDER BY id", procedure)
 
     def end(self, procedure: int, state: State) -> Summary:
-        summary = self.get(procedure).summary
+        kept = [one.time for one in self.pictures(procedure) if one.kind == "candidate"]
+        summary = summarise(self.timeline(procedure), kept, self.get(procedure).manifest)
         values = state, summary.model_dump_json(), procedure
         self.rows("UPDATE procedures SET state = ?, summary = ? WHERE id = ?", *values)
         return summary
@@ -135,23 +196,36 @@ class Store:
         return unpack(b"".join(row["readings"] for row in self.rows(query, procedure)))
 
     def pictures(self, procedure: int) -> list[Picture]:
-        query = "SELECT time, kind, file FROM pictures WHERE procedure = ? ORDER BY time"
+        query = "SELECT time, kind, file, levels FROM pictures WHERE procedure = ? ORDER BY time"
         return list(map(Picture._make, self.rows(query, procedure)))
 
-    def _procedure(self, row: sqlite3.Row) -> Procedure:
-        manifest = Manifest.model_validate_json(row["manifest"])
+    def picture_near(self, procedure: int, at: float | None) -> str | None:
+        near = "procedure = ? AND kind != 'original' AND abs(time - ?2) < 3 ORDER BY abs(time - ?2)"
+        rows = self.rows(
+            f"SELECT file FROM pictures WHERE {near} LIMIT 1", min(procedure, LARGEST_ID), at
+        )
+        return rows[0]["file"] if rows else None
+
+    def _procedure(self, row: sqlite3.Row, so_far: bool = True) -> Procedure:
+        manifest = _manifest(row["manifest"])
         if row["summary"]:
             summary = Summary.model_validate_json(row["summary"])
-        else:
+        elif so_far:
             kept = [one.time for one in self.pictures(row["id"]) if one.kind == "candidate"]
             summary = summarise(self.timeline(row["id"]), kept, manifest)
-        columns = (row[name] for name in ("id", "started", "state", "engine", "site"))
-        patient = Patient(row["patient_number"], row["patient_name"], row["patient_born"])
-        return Procedure(*columns, manifest, summary, patient, row["review"])  # type: ignore[call-arg]
+        else:
+            summary = summarise(unpack(b""), (), manifest)
+        names = "id", "uid", "started", "performed", "state", "engine", "site", "review"
+        patient = Patient.of(
+            *(row[f"patient_{name}"] for name in ("number", "name", "born", "order"))
+        )
+        columns = {name: row[name] for name in names}
+        return Procedure(**columns, manifest=manifest, summary=summary, patient=patient)
 
     def get(self, procedure: int) -> Procedure:
-        for row in self.rows("SELECT * FROM procedures WHERE id = ?", min(procedure, 2**62)):
-            return self._procedure(row)
+        """One that is still being recorded has an empty summary."""
+        for row in self.rows("SELECT * FROM procedures WHERE id = ?", min(procedure, LARGEST_ID)):
+            return self._procedure(row, so_far=False)
         raise ReviewError(f"There is no case {procedure}.")
 
     def newest_first(self) -> Iterator[Procedure]:

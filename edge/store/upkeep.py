@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from edge.clock import EARLIEST_YEAR
 from edge.scoring.site import ACTIVE_PROFILE
 from edge.settings import FILE_NAME as SETTINGS
 from edge.store.database import FILE_NAME as DATABASE
@@ -18,7 +19,6 @@ from engines.disk import sync_folder
 from engines.errors import StoreError
 
 LOW_GB, FULL_GB = 10, 1
-EARLIEST_YEAR = 2027  # this software is no older, so an earlier date is a clock that was reset
 DISCARDED_KEPT_DAYS = 7
 
 
@@ -29,7 +29,10 @@ def free_gb(folder: Path) -> float:
 def apply_retention(store: Store, keep_days: int | None) -> int:
     """Delete discarded cases, and old ones that are both signed and kept somewhere else."""
     now, deleted = datetime.now().astimezone(), 0
-    removable = "review = 'discarded' OR (review = 'signed' AND sent)"
+    if not store.clock_is_trusted() and keep_days:
+        return 0
+    pending = "SELECT procedure FROM outbox WHERE state != 'sent'"
+    removable = f"review = 'discarded' OR (review = 'signed' AND sent AND id NOT IN ({pending}))"
     for case in store.rows(f"SELECT id, review, reviewed FROM procedures WHERE {removable}"):
         days = keep_days if case["review"] == "signed" else DISCARDED_KEPT_DAYS
         since = datetime.fromisoformat(case["reviewed"])

@@ -56,9 +56,15 @@ class Badge:
         if status.state == "idle" and status.in_body:
             return Look("idle", "OFF", "not recording", AMBER)
         if status.state == "idle":
-            notes = status.button_fault and "button fault", status.disk_low and "disk nearly full"
+            notes = {
+                "button fault": status.button_fault,
+                "engine rolled back": status.rolled_back,
+                "disk nearly full": status.disk_low,
+            }
             note = status.hint if status.hint in ("no picture", "no signal") else "press to start"
-            return Look("idle", "READY", notes[0] or notes[1] or note, SLATE)
+            return Look("idle", "READY", next(filter(notes.get, notes), note), SLATE)
+        if status.outlines is not None and status.in_body:  # no count: a 0 would read as "clear"
+            return Look("recording", "ON", "searching", UNTOLD)
         has_grade = status.score is not None and now - status.frame_time <= STALE_AFTER_S
         if self._had_grade and not has_grade:
             self._no_grade_until = now + DASH_AT_LEAST_S
@@ -109,4 +115,12 @@ def draw(look: Look, side: int) -> Image.Image:
     pen.text((side / 2, (strip + side) / 2), caption, ink, _font(int(fitting)), "mm")
     border = round((5 if look.pressed else 1) * unit)
     pen.rectangle([0, 0, side - 1, side - 1], None, "white" if look.pressed else "#707070", border)
+    return image
+
+
+@lru_cache(32)
+def draw_tag(label: str, colour: str, height: int) -> Image.Image:
+    font = _font(height * 3 // 4)
+    image = Image.new("RGBA", (round(font.getlength(label) / 2 + height / 4) * 2, height), colour)
+    ImageDraw.Draw(image).text((image.width / 2, height / 2), label, "black", font, "mm")
     return image

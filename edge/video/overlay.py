@@ -1,11 +1,14 @@
-"""Put the badge on each frame as it passes. The frame's own pixels never enter Python."""
+"""Put the badge and outlines on each frame as it passes. Its own pixels never enter Python."""
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from PIL import Image
+
+from edge.live.status import Outline
 from edge.scoring.frame import Area
-from edge.video.badge import Look, draw
+from edge.video.badge import Look, draw, draw_tag
 from edge.video.gst import Gst, GstVideo
 
 BadgeFor = Callable[[Area], tuple[Look, Area]]  # from the screen to the badge and its place
@@ -21,14 +24,49 @@ def _pixels(look: Look, side: int, order: str) -> Any:
     return Gst.Buffer.new_wrapped(draw(look, side).tobytes("raw", order))
 
 
+def _overlay(image: Image.Image) -> Any:
+    buffer = Gst.Buffer.new_wrapped(image.tobytes("raw", "BGRA"))
+    flags, pixel_format = GstVideo.VideoFrameFlags.NONE, GstVideo.VideoFormat.BGRA
+    GstVideo.buffer_add_video_meta(buffer, flags, pixel_format, *image.size)
+    return buffer
+
+
+def _composed(parts: list[tuple[Image.Image, int, int]]) -> Any:
+    no_flags = GstVideo.VideoOverlayFormatFlags.NONE
+    first, *others = (
+        GstVideo.VideoOverlayRectangle.new_raw(_overlay(image), x, y, *image.size, no_flags)
+        for image, x, y in parts
+    )
+    composition = GstVideo.VideoOverlayComposition.new(first)
+    for rectangle in others:
+        composition.add_rectangle(rectangle)
+    return composition
+
+
 @lru_cache(64)
 def _composition(look: Look, square: Area) -> Any:
-    buffer = _pixels(look, square.width, "BGRA").copy_deep()
-    flags, pixel_format = GstVideo.VideoFrameFlags.NONE, GstVideo.VideoFormat.BGRA
-    GstVideo.buffer_add_video_meta(buffer, flags, pixel_format, square.width, square.height)
-    no_flags = GstVideo.VideoOverlayFormatFlags.NONE
-    rectangle = GstVideo.VideoOverlayRectangle.new_raw(buffer, *square, no_flags)
-    return GstVideo.VideoOverlayComposition.new(rectangle)
+    return _composed([(draw(look, square.width), square.x, square.y)])
+
+
+@lru_cache(2)
+def _outlined(outlines: tuple[Outline, ...], screen: Area) -> Any:
+    """Four thin bars and a tag for each, so that nothing covers the lesion itself."""
+    parts, line = [], max(screen.height // 540 * 2, 2)
+    for corners, colour, label in outlines:
+        scaled = zip(corners, screen[2:] * 2, strict=True)
+        left, top, right, bottom = (round(share * side / 2) * 2 for share, side in scaled)
+        across = Image.new("RGBA", (max(right - left, line), line), colour)
+        down = Image.new("RGBA", (line, max(bottom - top, line)), colour)
+        tag = draw_tag(label, colour, screen.height // 60 * 2)
+        parts += [(across, left, top), (across, left, bottom - line), (down, left, top)]
+        parts += [(down, right - line, top), (tag, left, max(top - tag.height, 0))]
+    return _composed(parts) if parts else None
+
+
+def draw_outlines(pipeline: Any, outlines_now: Callable[[], tuple[Outline, ...]]) -> None:
+    pipeline.get_by_name("outlines").connect(
+        "draw", lambda _, sample: _outlined(outlines_now(), screen_of(sample.get_caps()))
+    )
 
 
 def blend_in_software(pipeline: Any, badge_for: BadgeFor) -> None:

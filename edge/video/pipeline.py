@@ -60,8 +60,11 @@ def _picture_branch(platform: Platform, display: Display) -> str:
         stages += ["videoscale ! video/x-raw,width=640,height=360,pixel-aspect-ratio=1/1"]
     elif display.output in ("monitor", "window"):
         stages += ["videoconvert ! deinterlace name=deinterlace method=linear"]
+    stages += [
+        "videoconvert ! overlaycomposition name=outlines"
+    ]  # it touches no frame that has none
     if platform.mixer is None:
-        stages += ["videoconvert ! overlaycomposition name=badge"]
+        stages += ["overlaycomposition name=badge"]
         return " ! ".join([*stages, "identity name=shown", _sink(platform, display)])
     mixer = platform.mixer
     stages += ["identity name=picture", mixer.upload, "mixer.sink_0"]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
@@ -56,13 +57,17 @@ def _cause(path: Path, error: Exception) -> str:
 class Recording:
     """A video file. Once its frames are read, `damage` says what was wrong with it, if anything."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, content: IO[bytes] | None = None) -> None:
+        """Read the file at `path`, or the `content` that was taken out of it."""
+        self.path, self._content = path, content
         self.damage: str | None = None
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "file"}
         try:
             self._container = av.open(
-                str(path.absolute()), container_options=options, metadata_errors="ignore"
+                content or str(path.absolute()),
+                "r",
+                container_options=options,
+                metadata_errors="ignore",
             )
         except (av.FFmpegError, OSError) as error:
             raise InputError(f"{path}: {_cause(path, error)}.") from error
@@ -93,6 +98,8 @@ class Recording:
 
     def close(self) -> None:
         self._container.close()
+        if self._content:
+            self._content.close()
 
     def _decoded(self) -> Iterator[VideoFrame]:
         packets = self._container.demux(self._stream)
@@ -132,5 +139,5 @@ class Recording:
 
     def _ends_early(self, end_s: float) -> bool:
         if self._container.format.name == "mpegts":
-            return all(self.path.stat().st_size % size for size in TRANSPORT_PACKET_SIZES)
+            return all((self._container.size or 0) % size for size in TRANSPORT_PACKET_SIZES)
         return bool(self.duration_s and end_s < self.duration_s - MISSING_TAIL_S)

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calibration.datasets import Example, assign_folds, parse_grade, read_dataset, soft_labels
+from calibration.datasets import assign_folds, parse_grade, read_dataset
 from edge.programs.colitis import MAYO
+from edge.scoring.agreement import soft_labels
 from engines.errors import InputError
 
 
@@ -75,7 +76,7 @@ def test_class_folders_give_grades_and_patients(tmp_path):
 
 @given(st.text(max_size=12) | st.from_regex(r"\d([-.,/]\d)?", fullmatch=True))
 def test_any_text_is_a_whole_label_or_none(text):
-    grade = parse_grade(text, MAYO)
+    grade = parse_grade(text, 4)
     assert grade is None or soft_labels(np.array([grade]), 4).sum() == pytest.approx(1)
 
 
@@ -87,6 +88,6 @@ def test_any_text_is_a_whole_label_or_none(text):
     )
 )
 def test_every_fold_gets_groups(pairs):
-    folds = assign_folds([Example(None, str(group), grade) for group, grade in pairs], 5)
+    folds = assign_folds([(str(group), grade) for group, grade in pairs], 5)
     assert np.ptp(np.bincount(list(folds.values()), minlength=5)) <= 4
     assert set(folds.values()) == set(range(5))

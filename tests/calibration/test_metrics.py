@@ -6,22 +6,23 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
 from calibration import metrics
 from calibration.fitting import fit_cuts, fit_temperature
+from edge.scoring.agreement import confusion, kappa
 from edge.scoring.gate import softmax
 
 
 @given(st.integers(0, 10**6))
 def test_the_figures_equal_scikit_learns(seed):
     truth, called = np.random.default_rng(seed).integers(4, size=(2, 60))
-    matrix = metrics.confusion(truth, called, 4)
+    matrix = confusion(truth, called, 4)
     for weights in (None, "quadratic"):
         expected = cohen_kappa_score(truth, called, labels=range(4), weights=weights)
-        assert metrics.kappa(matrix, bool(weights)) == pytest.approx(expected, abs=1e-5)
+        assert kappa(matrix, bool(weights)) == pytest.approx(expected, abs=1e-5)
     assert metrics.auroc(truth > 1, called) == pytest.approx(roc_auc_score(truth > 1, called))
 
 
 def test_one_class_leaves_them_undefined():
     ones = np.ones(5)
-    assert np.isnan(metrics.kappa(metrics.confusion(ones, ones, 4)))
+    assert np.isnan(kappa(confusion(ones, ones, 4)))
     assert np.isnan(metrics.auroc(ones > 0, ones))
 
 

@@ -45,7 +45,7 @@ def agreement(network, pictures, bundle):
 @pytest.mark.parametrize(("model", "least"), [(GPU_MODEL, 0.99), (CPU_MODEL, 0.97)])
 def test_onnx_gives_the_fp32_grade(bundle, pictures, agreement, model, least):
     runner = OnnxRunner(bundle.read(model))
-    assert agreement([logits.grade for _, logits in in_order(runner.run, pictures)]) >= least
+    assert agreement([outputs[0] for _, outputs in in_order(runner.run, pictures)]) >= least
 
 
 @pytest.mark.gpu

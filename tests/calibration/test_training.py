@@ -14,9 +14,10 @@ from PIL import Image
 from calibration import export, public
 from calibration.batches import Batches
 from calibration.datasets import Example, read_wall
-from calibration.network import V1_WEIGHTS, Network, create_backbone
+from calibration.distilling import fit
+from calibration.loop import Recipe
+from calibration.network import V1_WEIGHTS, create_backbone, grader
 from calibration.pool import Kind, build_pool
-from calibration.training import Recipe, fit
 from edge.video import phantom
 from engines.bundle import CARD, WEIGHTS
 from tests.support import endoscore, records, refusal
@@ -34,7 +35,7 @@ def test_v2_starts_as_the_same_function_as_the_apache_licensed_v1():
 
 def test_the_exported_form_is_the_same_function_and_blind_to_the_inset(bundle):
     network = export.network_from(bundle.read(WEIGHTS), bundle.manifest.backbone)
-    pictures = torch.from_numpy(export.reference_pictures())
+    pictures = torch.from_numpy(export.reference_pictures(192))
     covered = pictures.clone()
     covered[:, -60:, :70] = 200
     torch.testing.assert_close(
@@ -52,16 +53,18 @@ def pool(shared, stills):
 def test_only_real_usable_pictures_teach_grades(pool):
     assert set(pool.views) == set(range(11))
     assert set(pool.kinds[~np.isnan(pool.grades)]) == {Kind.GRADED, Kind.WALL}
-    batch = Batches(pool, 4, torch.device("cpu"), seed=0).draw(48)
+    batch = Batches(pool, torch.device("cpu")).draw(48, np.random.default_rng(0))
     assert batch.grades[batch.views > 0].sum() == 0 < batch.grades[:, 0].sum()
     assert 0 <= batch.varied.min() < batch.varied.max() <= 255
 
 
 def test_any_backbone_learns_from_a_teacher(pool):
-    teacher = Network("test_convnext", 4, 11).eval().requires_grad_(False)
+    teacher = grader("test_convnext", 4).eval().requires_grad_(False)
     teacher.grade.bias[3] = 9  # no label is a 3
     student = fit(pool, Recipe("resnet18.a1_in1k", steps=8, batch=6), lambda _: None, [teacher])
-    assert student(torch.from_numpy(export.reference_pictures()))[0].argmax(1).tolist() == [3] * 4
+    assert (
+        student(torch.from_numpy(export.reference_pictures(192)))[0].argmax(1).tolist() == [3] * 4
+    )
 
 
 def zipped(names_and_grades):

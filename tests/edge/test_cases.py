@@ -12,10 +12,11 @@ from edge.programs.colitis import SEGMENTS, modified_mayo
 from edge.scoring.edits import edited, stretch
 from edge.scoring.scorer import Shot
 from edge.scoring.timeline import pack, unpack
-from edge.store.cases import Case, expect_patient
+from edge.store.cases import Case
 from edge.store.findings import Edit
 from edge.store.history import find_cases, signed_cases_of
-from edge.store.procedures import Patient, Store
+from edge.store.patients import Patient
+from edge.store.procedures import Store
 from edge.store.upkeep import apply_retention
 from engines.errors import ReviewError, StoreError
 from tests.cases import SCRIPT, readings_of, store_procedure
@@ -118,7 +119,7 @@ def test_nobody_signs_what_they_have_not_seen(new_case):
 
 
 def test_a_waiting_patient_belongs_to_one_case(new_case, store):
-    expect_patient(store, ANNA)
+    store.expect_patient(ANNA)
     assert [new_case([]).procedure.patient for _ in range(2)] == [ANNA, Patient()]
 
 
@@ -202,7 +203,7 @@ def test_a_segment_does_not_inherit_the_grade_before_its_mark(new_case):
 
 
 def test_an_unsigned_amendment_moves_nothing_and_can_be_cancelled(new_case, store):
-    expect_patient(store, ANNA)
+    store.expect_patient(ANNA)
     case = new_case([(5, 2.0)])
     sign(case)
     case.amend()

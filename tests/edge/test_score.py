@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge.files import score_recording, score_still
+from edge.files.colitis import score_recording, score_still
 from edge.scoring.frame import Area
 from edge.video import phantom
 from engines.bundle import CPU_MODEL, MANIFEST, STARTER

@@ -1,7 +1,6 @@
 """Who is let in, and what a form may say."""
 
 import http.cookiejar
-import re
 import socket
 import ssl
 import urllib.parse
@@ -12,22 +11,15 @@ import pytest
 from edge.store.cases import Case
 from tests.browsing import serving
 from tests.cases import store_procedure
-from tests.support import endoscore, until
+from tests.forms import client_of, token_in
+from tests.support import endoscore, free_port, until
 from webui.access import Access
-from webui.app import create_app
-
-
-def token_in(page):
-    return re.search(r'name="token" value="(\w+)"', page)[1]
 
 
 @pytest.fixture
 def client(store, bundle):
     store_procedure(store, bundle, [(6, 2.0)], 10)
-    client = create_app(store.data).test_client()
-    token = token_in(client.get("/").text)
-    client.send = lambda path, **form: client.post(path, data={"token": token, **form})
-    return client
+    return client_of(store.data)
 
 
 def test_foreign_hosts_origins_and_forged_posts_are_refused(client, store):
@@ -79,8 +71,7 @@ def test_a_birth_date_that_could_be_two_days_is_refused(client, store):
 
 
 def test_a_tablet_is_let_in_only_once_paired_and_only_over_tls(store):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = free_port()
     (store.data / "settings.toml").write_text(
         f'[web]\ntablet_port = {port}\ntablet_address = "127.0.0.1"'
     )
@@ -121,4 +112,4 @@ def test_a_name_typed_during_a_procedure_goes_to_that_one(client, store, bundle)
     assert 'name="newest" value="1"' in client.get("/patient").text
     store_procedure(store, bundle, [])
     client.send("/patient", name="Alice", newest="1")
-    assert (store.get(2).patient.name, store.waiting_patient()) == ("Alice", None)
+    assert (store.get(2).patient.name, store.waiting_patient().name) == ("Alice", "")

@@ -1,66 +1,27 @@
 """The whole flow, by touch alone."""
 
 import json
-import os
 import re
 from pathlib import Path
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from edge.settings import change_setting, read_settings
-from edge.store.cases import Case, expect_patient
-from edge.store.procedures import Patient
-from tests.browsing import address_of, chromium, serving, touchscreen
+from edge.store.cases import Case
+from edge.store.patients import Patient
+from tests.browsing import (
+    address_of,
+    inspect,
+    inspect_at_both_sizes,
+    serving,
+    tap,
+    touchscreen,
+    type_in,
+)
 from tests.cases import store_procedure
 from tests.running import running
 from tests.support import endoscore
-
-expect.set_options(timeout=20_000)
-TOO_SMALL = """[...document.querySelectorAll('a, button, input:not([type=hidden]), #timeline')]
-    .filter(one => one.checkVisibility())
-    .filter(one => Math.min(one.offsetWidth, one.offsetHeight) < 111).map(one => one.outerHTML)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-def tap(within, name):
-    keys = within.get_by_role("button", name=name, exact=True)
-    keys.or_(within.get_by_role("link", name=name, exact=True)).first.tap()
-
-
-def type_in(page, label, text):
-    page.get_by_label(label).tap()
-    keyboard = page.locator("#keyboard")
-    for letter in text:
-        name = "Space" if letter == " " else letter
-        while not keyboard.get_by_role("button", name=name, exact=True).count():
-            tap(keyboard, "More keys")
-        tap(keyboard, name)
-    tap(keyboard, "Done")
-
-
-def inspect(page, name, title="endoscore"):
-    """Check a screen, and keep its picture in the folder that SCREENSHOTS names."""
-    expect(page).to_have_title(re.compile(title))
-    page.wait_for_load_state()
-    assert page.evaluate(TOO_SMALL) == []
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-    found = Axe().run(page)
-    assert found.violations_count == 0, found.generate_report()
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}-{page.viewport_size['width']}.png"))
-
-
-def inspect_at_both_sizes(page, *names):
-    for width, height in ((1920, 1080), (800, 480)):
-        page.set_viewport_size({"width": width, "height": height})
-        inspect(page, *names)
 
 
 def test_from_the_button_to_the_signature(browser, tmp_path):
@@ -86,6 +47,7 @@ def test_from_the_button_to_the_signature(browser, tmp_path):
 
         expect(page.locator("h1")).to_contain_text("Mayo")  # it opened by itself
         tap(page, "Sign")
+        page.get_by_label("Tap to confirm").tap()
         tap(page, "Sign as DR Ø")
         expect(page.locator(".verdict")).to_contain_text("Signed by DR Ø")
         expect(page.locator(".verdict")).to_contain_text("ЯН")
@@ -126,7 +88,7 @@ def drag(page, start, end):
 @pytest.mark.parametrize("size", [(800, 480), (1920, 1080)])
 def test_correcting_signing_and_amending(size, browser, store, bundle):
     for year, script in ((2024, [(9, 2.9)]), (2026, [(9, 1.0)]), (2027, None)):
-        expect_patient(store, Patient("0001", "Phantom, Test", "1960-02-01"))
+        store.expect_patient(Patient("0001", "Phantom, Test", "1960-02-01"))
         case = Case(
             store, store_procedure(store, bundle, *filter(None, [script]), fps=10), "Dr Test"
         )
@@ -170,11 +132,13 @@ def test_correcting_signing_and_amending(size, browser, store, bundle):
         tap(page, "Dr Test")
         expect(headline).to_have_text("Your final grade")
         inspect(page, "sign")
+        page.get_by_label("Tap to confirm").tap()
         tap(page, "Sign as Dr Test")
         tap(page, "Amend")
         tap(page, "Sign")
         for label in ("moderate", "Grade reconsidered"):
             page.get_by_label(label).tap()
+        page.get_by_label("Tap to confirm").tap()
         tap(page, "Sign as Dr Test")
         expect(headline).to_contain_text("Mayo 2")
         tap(page, "This patient over time")
@@ -190,7 +154,7 @@ def test_correcting_signing_and_amending(size, browser, store, bundle):
 
 def test_blinding_markup_and_idle_names(browser, store, bundle):
     name = "<img src=x onerror=alert(1)> 王 محمد"
-    expect_patient(store, Patient("1", name))
+    store.expect_patient(Patient("1", name))
     store_procedure(store, bundle, fps=10)
     (store.data / "settings.toml").write_text("# kept\n[Clinic]\nBlinded = false\n")
     change_setting(store.data, "clinic", "blinded", True)

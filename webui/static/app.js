@@ -45,7 +45,15 @@ document.addEventListener("submit", (event) => {
   queue = queue.then(() => send(...tapped)).then(() => submitter?.classList.remove("busy"));
 });
 
+document.addEventListener("change", ({ target }) => {
+  if (target.type !== "file") return;
+  target.closest("label").classList.add("busy");
+  target.form.requestSubmit();
+});
+
 document.addEventListener("click", (event) => {
+  const copy = event.target.closest("[data-copy]");
+  if (copy) navigator.clipboard.writeText(document.querySelector(copy.dataset.copy).textContent).then(() => (copy.textContent = "Copied"));
   if (event.target.closest("[data-back]") && history.length > 1) {
     event.preventDefault();
     history.back();
@@ -70,6 +78,22 @@ async function follow() {
   setTimeout(follow, ASK_EVERY_MS);
 }
 if (location.pathname !== "/pair") follow();
+
+// A part of the page that waits for something, such as the archive, is fetched again until it is done.
+async function watch() {
+  const part = document.querySelector("[data-watch]");
+  try {
+    if (part && !document.querySelector(".busy, #keyboard")) {
+      const answer = await fetch(location.href, { headers: { "X-Watching": "1" } });
+      const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById(part.id);
+      if (fresh && !fresh.isEqualNode(part)) part.replaceWith(fresh);
+    }
+  } catch {
+    // `follow` says when the box does not answer.
+  }
+  setTimeout(watch, part?.dataset.watch === "slowly" ? 3000 : 700);
+}
+setTimeout(watch, 700);
 
 // Only a touch counts as someone being there, so a page that opens by itself stays veiled.
 function veil() {

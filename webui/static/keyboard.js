@@ -15,7 +15,7 @@ function pagesOf(letters, size) {
 function open(field) {
   const across = Math.min(Math.floor((innerWidth - 6) / KEY_PX), 16);
   const rows = Math.min(Math.floor((innerHeight - 8) / KEY_PX) - 1, 3);
-  const pages = (field.dataset.keys === "digits" ? [DIGITS + "-"] : ALPHABETS).flatMap((letters) => pagesOf(letters, across * rows));
+  const pages = (field.dataset.keys === "digits" ? [DIGITS + "-."] : ALPHABETS).flatMap((letters) => pagesOf(letters, across * rows));
   const label = field.closest("label").textContent.trim();
   const dialog = Object.assign(document.createElement("dialog"), { id: "keyboard", ariaLabel: label });
   const text = Object.assign(document.createElement("input"), { type: field.type, value: field.value, maxLength: field.maxLength, inputMode: "none", placeholder: label, ariaLabel: label });

@@ -1,0 +1,74 @@
+"""Teach a network to grade, from the labels and from larger networks."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from calibration.batches import Batch, Batches
+from calibration.cluster import best_device
+from calibration.loop import Recipe, optimise
+from calibration.network import Network, grader
+from calibration.pool import Kind, Pool
+from engines.console import OnProgress
+
+TEACHERS_SHARE = 0.8  # of the target; the label has the rest
+FEATURE_WEIGHT = 2.0
+
+
+def _log_chances(network: Network, features: Tensor, heads: list[int]) -> Tensor:
+    logits = network.head("grade", features).float()
+    return torch.cat([part.log_softmax(1) for part in logits.split(heads, 1)], 1)
+
+
+def _loss(
+    network: Network,
+    batch: Batch,
+    heads: list[int],
+    teachers: Sequence[Network],
+    projection: nn.Module,
+) -> Tensor:
+    features = network.features(batch.varied)
+    graded, target, drift = batch.grades.sum(1) / len(heads), batch.grades, features.new_zeros(())
+    if teachers:
+        # Teachers see the clean view, so the student also learns to see through the noise.
+        with torch.no_grad():
+            seen = [teacher.features(batch.plain) for teacher in teachers]
+            votes = [_log_chances(*one, heads).exp() for one in zip(teachers, seen, strict=True)]
+        target = torch.lerp(target, torch.stack(votes).mean(0), TEACHERS_SHARE)
+        drift = 1 - functional.cosine_similarity(projection(features).float(), seen[0])
+    error = -(target * _log_chances(network, features, heads)).sum(1)
+    grade_loss = ((error + FEATURE_WEIGHT * drift) * graded).sum() / graded.sum().clamp(min=1)
+    views = network.head("view", features).float().log_softmax(1)
+    # The last column is for a view that is only known to be unusable.
+    views = torch.cat([views, views[:, 1:].logsumexp(1, keepdim=True)], 1)
+    return grade_loss + functional.nll_loss(views, batch.views)
+
+
+def fit(
+    pool: Pool,
+    recipe: Recipe,
+    on_progress: OnProgress,
+    teachers: Sequence[Network] = (),
+    start: Network | None = None,
+    relit_share: float = 0.0,
+) -> Network:
+    """Fine-tune a network on the pool, and return it ready to run."""
+    torch.manual_seed(recipe.seed)
+    heads = pool.scale.heads
+    network = start or grader(recipe.backbone, sum(heads), pretrained=True)
+    projection = nn.Linear(network.width, teachers[0].width if teachers else 1)
+    batches = Batches(pool, best_device(), relit_share)
+    return optimise(
+        network,
+        lambda rng: _loss(network, batches.draw(recipe.batch, rng), heads, teachers, projection),
+        recipe,
+        on_progress,
+        [projection],
+    )
+
+
+def fit_teacher(pool: Pool, recipe: Recipe, on_progress: OnProgress) -> Network:
+    """A teacher only grades, so it spends no time on bad views."""
+    return fit(pool.where(pool.kinds <= Kind.WALL), recipe, on_progress)

@@ -1,0 +1,106 @@
+"""Write a fitted classifier as ONNX that gives its scores, so that no bundle holds a pickle."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+from sklearn.pipeline import Pipeline
+
+from engines.manifest import EmaManifest
+from engines.runner import Array
+
+[INPUT], [OUTPUT] = EmaManifest.INPUTS, EmaManifest.OUTPUTS
+
+
+def _model(nodes: list[Any], constants: dict[str, Array], features: int, classes: int) -> bytes:
+    ends = [
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, count])
+        for name, count in ((INPUT, features), (OUTPUT, classes))
+    ]
+    tensors = [
+        numpy_helper.from_array(np.asarray(value, np.float32), name)
+        for name, value in constants.items()
+    ]
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
+    graph = helper.make_graph(nodes, "classifier", ends[:1], ends[1:], tensors)
+    return helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString()
+
+
+def svm_graph(model: Pipeline) -> bytes:
+    """All machines share their support vectors' distances, so the whole code is two products."""
+    scaler, machines = model[0], model[-1].estimators_
+    used = sorted({at for machine in machines for at in machine.support_})
+    vectors, weights = (
+        np.zeros((len(used), scaler.n_features_in_)),
+        np.zeros((len(used), len(machines))),
+    )
+    for column, machine in enumerate(machines):
+        rows = np.searchsorted(used, machine.support_)
+        vectors[rows], weights[rows, column] = machine.support_vectors_, machine.dual_coef_[0]
+    offsets, gamma = np.concatenate([machine.intercept_ for machine in machines]), machines[0].gamma
+    if len(machines) == 1:  # two classes need one machine
+        weights, offsets = weights * [-1, 1], offsets * [-1, 1]
+    steps = [
+        ("Sub", [INPUT, "mean"], "centred"),
+        ("Div", ["centred", "spread"], "scaled"),
+        ("ReduceSumSquare", ["scaled"], "length"),
+        ("Gemm", ["scaled", "vectors", "lengths"], "alike"),
+        ("Sub", ["alike", "length"], "nearness"),
+        ("Mul", ["nearness", "gamma"], "exponent"),
+        ("Exp", ["exponent"], "kernel"),
+        ("Gemm", ["kernel", "weights", "offsets"], OUTPUT),
+    ]
+    constants = {
+        "mean": scaler.mean_,
+        "spread": scaler.scale_,
+        "vectors": 2 * vectors.T,
+        "lengths": -(vectors**2).sum(1),
+    }
+    constants |= {"gamma": gamma, "weights": weights, "offsets": offsets}
+    nodes = [helper.make_node(kind, inputs, [output]) for kind, inputs, output in steps]
+    return _model(nodes, constants, scaler.n_features_in_, len(offsets))
+
+
+def adaboost_graph(model: Pipeline) -> bytes:
+    """A leaf adds its tree's weight to the class that it votes for, and takes it from the rest."""
+    boosted = model[-1]
+    classes, columns = boosted.n_classes_, dict[str, Any]()
+
+    def note(**values: Any) -> None:
+        for name, value in values.items():
+            columns.setdefault(name, []).append(value)
+
+    shares = (
+        boosted.estimator_weights_ / boosted.estimator_weights_.sum() * (2 if classes == 2 else 1)
+    )
+    for number, tree in enumerate(one.tree_ for one in boosted.estimators_):
+        for node, (low, high) in enumerate(
+            zip(tree.children_left.tolist(), tree.children_right.tolist(), strict=True)
+        ):
+            note(
+                nodes_treeids=number,
+                nodes_nodeids=node,
+                nodes_modes="LEAF" if low < 0 else "BRANCH_LEQ",
+            )
+            note(
+                nodes_featureids=max(int(tree.feature[node]), 0),
+                nodes_values=float(tree.threshold[node]),
+            )
+            note(nodes_truenodeids=max(low, 0), nodes_falsenodeids=max(high, 0))
+            for kind in range(classes if low < 0 else 0):
+                vote = 1 if kind == tree.value[node].argmax() else -1 / (classes - 1)
+                note(
+                    target_treeids=number,
+                    target_nodeids=node,
+                    target_ids=kind,
+                    target_weights=float(vote * shares[number]),
+                )
+    node = helper.make_node(
+        "TreeEnsembleRegressor",
+        [INPUT],
+        [OUTPUT],
+        domain="ai.onnx.ml",
+        n_targets=classes,
+        **columns,
+    )
+    return _model([node], {}, boosted.n_features_in_, classes)

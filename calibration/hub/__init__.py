@@ -1,0 +1,1 @@
+"""The hub: where clinics pool their corrections, and get releases."""

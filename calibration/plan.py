@@ -1,0 +1,45 @@
+"""What a person asks of a training run, and what follows from it for every program."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from calibration.cluster import best_device
+from calibration.loop import Recipe
+from calibration.network import is_transformer
+from engines.bundle import digest
+
+EXPORT_S = 25
+
+
+@dataclass(frozen=True)
+class Plan:
+    out: Path = field(repr=False)
+    backbone: str
+    teachers: Sequence[str] = ()
+    minutes: float | None = None
+    seed: int = 0
+    started: float = field(default_factory=time.monotonic, repr=False)
+
+    @property
+    def work(self) -> Path:
+        """Where a run keeps what it would resume from, until its bundle is written."""
+        return self.out.with_name(f".{self.out.name}.training")
+
+    def seconds_left(self, export_s: float = EXPORT_S) -> float:
+        total_s = 60 * self.minutes - export_s if self.minutes else math.inf
+        return total_s - (time.monotonic() - self.started)
+
+    def checkpoint(self, *identity: object) -> Path:
+        """Name a file after all that it depends on, so that no other run resumes from it."""
+        return self.work / digest(repr((self, identity)).encode())[:16]
+
+    def recipe(self, draws: int, *identity: object, time_share: float = 1) -> Recipe:
+        """Return how to fine-tune the backbone on so many pictures, in a share of the time left."""
+        batch = 64 if best_device().type == "cuda" else 24
+        rate = 2e-5 if is_transformer(self.backbone) else 2e-4 * (batch / 24) ** 0.5
+        steps, seconds = max(draws // batch, 20), time_share * self.seconds_left()
+        checkpoint = self.checkpoint(*identity)
+        return Recipe(self.backbone, steps, batch, rate, seconds, self.seed, checkpoint=checkpoint)

@@ -1,0 +1,86 @@
+"""The box's processes, as systemd and `run` start them."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from engines.console import DataFolder, say
+from engines.errors import SettingsError
+
+if TYPE_CHECKING:
+    from edge.settings import Settings
+
+app = typer.Typer()
+service = typer.Typer(help=__doc__)
+app.add_typer(service, name="service", hidden=True)
+
+
+def log_to_stderr() -> None:
+    import logging
+
+    logging.basicConfig(format="%(message)s", level=logging.INFO)
+
+
+def service_settings(data: Path) -> Settings:
+    from edge.live.supervisor import SETTINGS_VARIABLE
+    from edge.settings import Settings, read_settings
+
+    os.umask(0o077)
+    log_to_stderr()
+    given = os.environ.get(SETTINGS_VARIABLE)
+    return Settings.model_validate_json(given) if given else read_settings(data)
+
+
+@service.command()
+def video(data: DataFolder, once: bool = False) -> None:
+    """Show the picture and the badge."""
+    from edge.live.video_process import run_video
+    from edge.settings import Settings
+    from engines.disk import write_whole
+
+    # A mistyped setting must not blank the monitor. The scorer refuses it, which the badge shows.
+    last_good = data / "settings.last-good.json"
+    try:
+        settings = service_settings(data)
+        with suppress(OSError):
+            write_whole(last_good, settings.model_dump_json().encode())
+    except SettingsError as error:
+        if not last_good.exists():
+            raise
+        say(f"{error} The picture goes on with the last good settings.")
+        settings = Settings.model_validate_json(last_good.read_bytes())
+    run_video(data, settings, once)
+
+
+@service.command()
+def scorer(data: DataFolder) -> None:
+    """Score the picture, and record procedures."""
+    from edge.live.scorer_process import run_scorer
+
+    raise typer.Exit(run_scorer(data, service_settings(data)))
+
+
+@service.command()
+def kiosk(data: DataFolder) -> None:
+    """Show the review screens on an attached touchscreen, if one is set."""
+    settings = service_settings(data)
+    if settings.kiosk.card is None:
+        say("No kiosk.card is set, so there is no kiosk.")
+        return
+    # The compositor is given this one output, so it cannot take the monitor's.
+    environment = os.environ | {"WLR_DRM_DEVICES": str(settings.kiosk.card.resolve())}
+    page = f"http://127.0.0.1:{settings.web.port}/"
+    os.execvpe("cage", ["cage", "--", *settings.kiosk.browser, page], environment)
+
+
+@service.command()
+def pinmux(data: DataFolder) -> None:
+    """Put the button's and the light's pins in GPIO mode."""
+    from edge.buttons.pinmux import set_pinmux
+
+    set_pinmux(service_settings(data).button)

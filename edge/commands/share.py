@@ -1,0 +1,93 @@
+"""`endoscore share` and `corrections`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edge.commands.options import ProgramName, open_store, user
+from engines.console import DataFolder, say
+from engines.errors import InputError, SettingsError
+
+app = typer.Typer()
+share = typer.Typer(help="Share a box's corrections with a hub.", no_args_is_help=True)
+app.add_typer(share, name="share")
+
+
+def _check_opted_in(data: Path) -> None:
+    from edge.settings import read_settings
+    from edge.store.history import withdrawn_patients
+
+    with closing(open_store(data)) as store:
+        if not (read_settings(data).hub.share or withdrawn_patients(store)):
+            raise SettingsError(f"{data}: this site has not opted to share. Set hub.share = true.")
+
+
+@app.command()
+def corrections(
+    data: DataFolder,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new folder to write.")],
+    program: ProgramName = ProgramName.colitis,
+) -> None:
+    """Write the signed corrections and confirmations as a data set for `train`."""
+    from edge.sharing.lessons import export_lessons
+
+    with closing(open_store(data)) as store:
+        count = export_lessons(store, program.value, out)
+        store.audit(user(), "exported the corrections")
+    say(f"Wrote {count} pictures to {out}.")
+
+
+@share.command()
+def identity(data: DataFolder, out: Annotated[Path, typer.Option(metavar="BOX.pub")]) -> None:
+    """Write the box's public key, for the hub to enrol."""
+    from edge.sharing.identity import box_key
+    from engines.signing import fingerprint, public_pem
+
+    open_store(data).close()
+    public = box_key(data).public_key().public_bytes_raw()
+    with out.open("xb") as file:
+        file.write(public_pem(public))
+    say(f"Wrote {out}, with the fingerprint {fingerprint(public)}.")
+
+
+@share.command()
+def export(data: DataFolder, out: Annotated[Path, typer.Option(metavar="FILE")]) -> None:
+    """Write everything that is shared as a signed contribution, to carry to the hub."""
+    from edge.sharing.contribution import contributions
+    from engines.disk import write_whole
+
+    _check_opted_in(data)
+    with closing(open_store(data)) as store:
+        for place, (cases, sealed) in enumerate(contributions(store, unshared=False), 1):
+            path = out if place == 1 else out.with_stem(f"{out.stem}-{place}")
+            if path.exists():
+                raise InputError(f"{path}: already exists. Name a new file.")
+            write_whole(path, sealed)
+            say(f"Wrote {sum(len(case.lessons) for case in cases)} pictures to {path}.")
+        store.audit(user(), "exported a contribution")
+
+
+@share.command()
+def send(data: DataFolder) -> None:
+    """Send what is new to the hub now. A running box does so every hour."""
+    from edge.sharing.hub_client import send_contributions
+
+    _check_opted_in(data)
+    with closing(open_store(data)) as store:
+        say(f"Sent {send_contributions(store, user())} pictures.")
+
+
+@share.command()
+def withdraw(patient: Annotated[str, typer.Argument(metavar="NUMBER")], data: DataFolder) -> None:
+    """Never share this patient again, and have the hub delete what it has."""
+    from edge.store.history import withdraw_patient
+
+    with closing(open_store(data)) as store:
+        pseudonym, cases = withdraw_patient(store, patient, user())
+    print(pseudonym)
+    say(
+        f"{cases} stored cases have that number. The next contribution tells the hub, "
+        "or give the hub this pseudonym."
+    )

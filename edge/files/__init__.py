@@ -1,0 +1,1 @@
+"""Score files, with any program."""

@@ -1,0 +1,143 @@
+"""Grade stills and recordings."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+from edge.files.reading import Result, Wanted, damage_note, follow
+from edge.scoring.scorer import Scorer, Shot
+from edge.scoring.site import SiteProfile
+from edge.scoring.stream import NO_GRADE, Reading
+from edge.scoring.timeline import Summary, pack, readings_in, summarise, unpack
+from edge.sheets import as_csv
+from edge.video.inputs import is_still, open_recording
+from edge.video.stills import read_still
+from engines.bundle import Bundle
+from engines.console import Cell, OnProgress
+from engines.manifest import Scale
+from engines.runner import Array
+
+HEADINGS = ("score", "severity", "assessable", "time at each grade, or why none")
+
+
+@dataclass(frozen=True)
+class Scored:
+    summary: Summary
+    timeline: Array
+    levels: dict[float, tuple[int, ...]]  # of the descriptors, by time, for the frames kept
+    pictures: dict[float, bytes] = field(default_factory=dict)  # the evidence, by its time
+    damage: str | None = None
+
+
+def score_still(scorer: Scorer, path: Path, with_pictures: bool = False) -> Scored:
+    shot = scorer.locate(read_still(path))
+    verdict = scorer.judge_still(shot)
+    reading = Reading.of(0.0, verdict, verdict.reason)
+    if not reading.reason:  # there is nothing to smooth over
+        reading = reading._replace(smoothed=reading.severity, score=reading.grade)
+    timeline = unpack(pack([reading]))
+    summary = summarise(timeline, [0.0], scorer.manifest)
+    pictures = {0.0: shot.jpeg()} if with_pictures and summary.evidence else {}
+    return Scored(summary, timeline, {0.0: reading.levels}, pictures)
+
+
+def score_recording(
+    scorer: Scorer, path: Path, with_pictures: bool = False, on_progress: OnProgress | None = None
+) -> Scored:
+    packed, levels = bytearray(), {}
+    kept: dict[float, tuple[int, int]] = {}  # where each picture lies in the spool
+    # Candidates wait on disk, because an hour has thousands and any may become evidence.
+    with closing(open_recording(path)) as recording, TemporaryFile() as spool:
+
+        def keep(reading: Reading, shot: Shot) -> None:
+            kept[reading.time] = spool.tell(), spool.write(shot.jpeg() if with_pictures else b"")
+            levels[reading.time] = reading.levels
+
+        for reading, _ in follow(scorer, scorer.manifest, recording, keep):
+            packed += pack([reading])
+            if on_progress and recording.duration_s:
+                on_progress(min(reading.time / recording.duration_s, 1))
+        timeline = unpack(packed)
+        summary = summarise(timeline, kept, scorer.manifest)
+        pictures = {}
+        for evidence in summary.evidence if with_pictures else ():
+            start, length = kept[evidence.time]
+            spool.seek(start)
+            pictures[evidence.time] = spool.read(length)
+    return Scored(summary, timeline, levels, pictures, recording.damage)
+
+
+def summary_cells(summary: Summary, scale: Scale) -> list[Cell]:
+    share = f"{summary.assessable:.0%}"
+    if summary.score is None:
+        return [(" - ", "reverse", ""), "", share, f"{summary.reason}"]
+    grade = scale.grades[summary.score]
+    numeral = f" {summary.score} ", f"black on {grade.colour}", f" {grade.name}"
+    times = [f"{at}: {time:.1f} s" for at, time in enumerate(summary.seconds_at_grade) if time]
+    return [numeral, f"{summary.severity:.2f}", share, ", ".join(times)]
+
+
+def _frame_rows(path: Path, timeline: Array) -> Iterator[tuple[Any, ...]]:
+    for reading in readings_in(timeline):
+        score, grade = (None if one == NO_GRADE else one for one in (reading.score, reading.grade))
+        severity = None if math.isnan(reading.severity) else round(reading.severity, 3)
+        yield (
+            str(path),
+            reading.time,
+            int(not reading.reason),
+            reading.reason,
+            score,
+            severity,
+            grade,
+        )
+
+
+def _evidence_files(scored: Scored, scale: Scale) -> dict[str, bytes]:
+    from edge.files.chart import draw_timeline
+
+    files = {
+        f"{rank}_grade{one.score}_at_{one.time:.1f}s.jpg": scored.pictures[one.time]
+        for rank, one in enumerate(scored.summary.evidence, 1)
+    }
+    if scored.summary.frames > 1:
+        files["timeline.png"] = draw_timeline(scored.summary, scored.timeline, scale)
+    return files
+
+
+class GradeReader:
+    headings: tuple[str, ...] = HEADINGS
+    frame_columns: tuple[str, ...] = ("time", "assessable", "reason", "score", "severity", "grade")
+
+    def __init__(self, bundle: Bundle, site: SiteProfile | None) -> None:
+        self._scorer = Scorer.on_cpu(bundle, site)
+        self._scale = self._scorer.manifest.scale
+        self.columns: tuple[str, ...] = (
+            *("score", "severity", "frames", "assessable", "reason", "note"),
+            *(f"seconds_at_{grade}" for grade in range(len(self._scale.grades))),
+            *(one.name for one in self._scale.descriptors),
+        )
+
+    def read(self, path: Path, wanted: Wanted, on_progress: OnProgress | None = None) -> Result:
+        if is_still(path):
+            scored = score_still(self._scorer, path, wanted.evidence)
+        else:
+            scored = score_recording(self._scorer, path, wanted.evidence, on_progress)
+        summary, names = scored.summary, [one.name for one in self._scale.descriptors]
+        record: dict[str, Any] = summary.model_dump() | damage_note(scored.damage, summary.seconds)
+        for evidence in record["evidence"] if names else ():
+            evidence["descriptors"] = dict(zip(names, scored.levels[evidence["time"]], strict=True))
+        figures = summary.score, summary.severity, summary.frames, summary.assessable
+        levels = (
+            scored.levels[summary.evidence[0].time] if summary.evidence else [None] * len(names)
+        )
+        return Result(
+            record,
+            [(*figures, summary.reason, record.get("warning"), *summary.seconds_at_grade, *levels)],
+            summary_cells(summary, self._scale),
+            as_csv(_frame_rows(path, scored.timeline)) if wanted.frames else "",
+            _evidence_files(scored, self._scale) if wanted.evidence else {},
+        )

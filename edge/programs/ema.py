@@ -1,0 +1,69 @@
+"""Endomysial antibody slides: which fields can be read, and which need a person."""
+
+import re
+
+import cv2
+import numpy as np
+
+from edge.scoring.focus import crispness, middle_of
+from edge.scoring.texture import describe
+from engines.manifest import EmaManifest
+from engines.runner import Array
+
+INPUT_SIZE = 224
+UNSHARP = (2.0, 1.0)
+MIN_SIDE = 128
+MIN_STRUCTURE, MIN_OVER_NOISE = 0.5, 1.5  # in levels of 255, and against the camera's own noise
+MAX_SATURATED = 0.1
+MIN_CRISPNESS = 1.3
+FULL_SCALES = [np.float32(2**bits - 1) / np.float32(257) for bits in (10, 12, 14)]
+
+
+def _words(label: str) -> str:
+    return " ".join(re.findall("[a-z]+", label.lower()))
+
+
+def needs_a_person(label: str) -> bool:
+    """Class names come from the data, so this goes by their words, or the published numerals."""
+    return bool(
+        re.search(r"equivocal|borderline|indeterminate|defici|^(class )?(iii|iv)$", _words(label))
+    )
+
+
+def is_negative(label: str) -> bool:
+    return bool(re.search(r"\bneg|^(class )?ii$", _words(label))) and not needs_a_person(label)
+
+
+def is_positive(label: str) -> bool:
+    return bool(re.search(r"\bpos|^(class )?i$", _words(label))) and not needs_a_person(label)
+
+
+def why_unreadable(green: Array) -> str:
+    """Nothing here goes by brightness, because a true negative is dark."""
+    if min(green.shape) < MIN_SIDE:
+        return f"too small: under {MIN_SIDE} pixels. Save the whole field."
+    brightest = green.max()
+    full_scale = brightest if brightest in FULL_SCALES else 253  # many cameras fill fewer bits
+    if np.mean(green[::4, ::4] >= full_scale) > MAX_SATURATED:
+        return "saturated. Photograph it again with the usual exposure."
+    half = cv2.resize(middle_of(green), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    smooth, (height, width) = cv2.GaussianBlur(half, (0, 0), 2), half.shape
+    lighting = cv2.blur(smooth, (width // 12 | 1, height // 12 | 1))
+    structure = np.quantile(np.abs(smooth - lighting)[::3, ::3], 0.995)
+    noise = np.median(np.abs(half - smooth)[::3, ::3])
+    if structure < max(MIN_STRUCTURE * full_scale / 255, MIN_OVER_NOISE * noise):
+        return "blank. Check that the section is in the field, and that the lamp is on."
+    return (
+        "out of focus. Focus, and photograph it again." if crispness(half) < MIN_CRISPNESS else ""
+    )
+
+
+def network_input(green: Array, size: int) -> Array:
+    small = cv2.resize(green, (size, size), interpolation=cv2.INTER_AREA)
+    return cv2.merge([255 * np.sqrt(small / 255)] * 3)  # the root lifts a faint pattern
+
+
+def model_input(green: Array, manifest: EmaManifest) -> Array:
+    if manifest.method == "network":
+        return network_input(green, manifest.input_size)
+    return describe(green, *manifest.unsharp)

@@ -1,0 +1,1 @@
+"""From a case to the patient's record: PDF, DICOM and FHIR."""

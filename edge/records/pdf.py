@@ -1,0 +1,214 @@
+"""The report, on one page."""
+
+import io
+import threading
+from functools import cache
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+from PIL import Image, ImageDraw
+from reportlab import platypus, rl_config
+from reportlab.graphics.shapes import Drawing, Line, Rect, String
+from reportlab.lib.colors import HexColor
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.lib.units import mm
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.ttfonts import TTFont
+
+from edge.records.report import RESEARCH, Figure, Report, footnotes, result_rows
+from edge.sheets import clock
+from edge.store.strip import COLUMNS, Strip
+from engines.manifest import ColitisManifest, Scale
+
+REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"  # they have Latin, Greek and Cyrillic
+INK, QUIET, RULE, PAPER = map(HexColor, ("#1B2429", "#55636B", "#CFD7DB", "#F0F3F4"))
+MARGIN = 18 * mm
+WIDTH = A4[0] - 2 * MARGIN - 12
+MAX_FIGURES, MAX_ROWS = 6, 60
+PICTURE_PIXELS = 640
+
+rl_config.useA85 = 0  # in Python it takes longer than all the rest
+_drawing = threading.Lock()  # a font keeps its place in its file between documents
+
+
+@cache
+def _font(name: str) -> TTFont:
+    pdfmetrics.registerFont(font := TTFont(name, Path(__file__).with_name("fonts") / f"{name}.ttf"))
+    return font
+
+
+def _text(
+    text: str, size: float = 9.5, font: str = REGULAR, colour: object = INK
+) -> platypus.Paragraph:
+    """A letter that the font lacks shows as its number, so that no name silently changes."""
+    known = _font(font).face.charToGlyph
+    shown = "".join(one if ord(one) in known else f"[U+{ord(one):04X}]" for one in text)
+    style = ParagraphStyle("", fontName=font, fontSize=size, leading=1.35 * size, textColor=colour)
+    return platypus.Paragraph(escape(shown), style)
+
+
+def _table(
+    rows: list[list[object]], shares: list[float], *style: tuple[object, ...]
+) -> platypus.Table:
+    everywhere = (0, 0), (-1, -1)
+    plain = [
+        ("VALIGN", *everywhere, "TOP"),
+        ("LEFTPADDING", *everywhere, 0),
+        ("FONT", *everywhere, REGULAR),
+    ]
+    return platypus.Table(
+        rows, [WIDTH * share for share in shares], style=[*plain, *style], hAlign="LEFT"
+    )
+
+
+def _about(report: Report) -> platypus.Table:
+    patient = report.patient
+    facts = {
+        "Patient": patient.name or "not named",
+        "Number": patient.number or "none",
+        "Born": patient.born or "not given",
+        "Performed": report.performed[:16].replace("T", " "),
+    }
+    labels = [_text(name, 7.5, colour=QUIET) for name in facts]
+    values = [
+        _text(value, 10, BOLD if name == "Patient" else REGULAR) for name, value in facts.items()
+    ]
+    return _table(
+        [[*labels], [*values]], [0.41, 0.21, 0.16, 0.22], ("BOTTOMPADDING", (0, 0), (-1, 0), -2)
+    )
+
+
+def _results(report: Report) -> list[platypus.Flowable]:
+    rows = result_rows(report)
+    heading: list[object] = [
+        _text(name, 7.5, colour=QUIET) for name in ("Result", "Clinician", "Model")
+    ]
+    cells: list[list[object]] = [
+        [_text(name), _text(own, font=REGULAR if own.endswith("*") else BOLD), _text(model)]
+        for name, own, model in rows[:MAX_ROWS]
+    ]
+    table = _table(
+        [heading, *cells], [0.41, 0.31, 0.28], ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)
+    )
+    more = _text(f"{len(rows) - MAX_ROWS} more results are in the text and FHIR exports.", 8)
+    return [table] * bool(rows) + [more] * (len(rows) > MAX_ROWS)
+
+
+def _timeline(strip: Strip, scale: Scale) -> Drawing:
+    left, base, height = 12, 12, 48
+    drawing, unit, step = (
+        Drawing(WIDTH, base + height + 12),
+        (WIDTH - left) / COLUMNS,
+        height / len(scale.grades),
+    )
+
+    def label(x: float, y: float, text: str, anchor: str = "start") -> None:
+        drawing.add(
+            String(
+                x,
+                y,
+                text,
+                fontName=REGULAR,
+                fontSize=min(step + 1, 7),
+                fillColor=QUIET,
+                textAnchor=anchor,
+            )
+        )
+
+    drawing.add(Rect(left, base, WIDTH - left, height, fillColor=PAPER, strokeColor=None))
+    for start, width, grade in strip.grades:
+        colour = HexColor(scale.grades[grade].colour)
+        drawing.add(
+            Rect(
+                left + start * unit,
+                base,
+                width * unit,
+                step * (grade + 1),
+                fillColor=colour,
+                strokeColor=None,
+            )
+        )
+    for grade in range(len(scale.grades)):
+        label(0, base + step * (grade + 1) - 5, str(grade))
+    for (start, width, _), name in strip.segments:
+        x = left + start * unit
+        drawing.add(Line(x, base, x, base + height + 10, strokeColor=QUIET, strokeWidth=0.4))
+        label(x + 2, base + height + 3, name[: int(width * unit / 4)])
+    label(left, 2, "0:00")
+    label(WIDTH / 2, 2, "The grade over time, as corrected. A gap is not assessable.", "middle")
+    label(WIDTH, 2, clock(strip.seconds), "end")
+    return drawing
+
+
+def _picture(figure: Figure, side: float) -> platypus.Image:
+    with Image.open(figure.path) as image:
+        image.thumbnail((PICTURE_PIXELS, PICTURE_PIXELS), reducing_gap=1)
+        if figure.corners:
+            box = [
+                share * length for share, length in zip(figure.corners, image.size * 2, strict=True)
+            ]
+            ImageDraw.Draw(image).rectangle(box, outline="#56B4E9", width=3)
+        image.save(content := io.BytesIO(), "JPEG", quality=88)
+    return platypus.Image(
+        io.BytesIO(content.getvalue()), side, 0.85 * side, "proportional", hAlign="LEFT"
+    )
+
+
+def _pictures(figures: list[Figure]) -> list[platypus.Flowable]:
+    across = 2 if len(figures) < 3 else 3
+    cells: list[object] = [
+        [
+            _picture(one, WIDTH / across - 8),
+            platypus.Spacer(0, 2),
+            _text(one.caption, 8, colour=QUIET),
+        ]
+        for one in figures[:MAX_FIGURES]
+    ]
+    cells += [""] * (-len(cells) % across)
+    rows = [cells[first : first + across] for first in range(0, len(cells), across)]
+    more = _text(f"{len(figures) - MAX_FIGURES} more pictures are in the DICOM export.", 8)
+    return (
+        [_table(rows, [1 / across] * across), *[more] * (len(figures) > MAX_FIGURES)]
+        if rows
+        else []
+    )
+
+
+def _story(report: Report) -> list[platypus.Flowable]:
+    title = f"{report.examination.procedure.display} report"
+    title += "" if report.status == "final" else f" ({report.status})"
+    accession = report.patient.accession and f"Accession {report.patient.accession}"
+    manifest = report.procedure.manifest
+    parts = [
+        [
+            _text(title, 18, BOLD),
+            _text(" · ".join(filter(None, (report.institution, accession))), colour=QUIET),
+        ],
+        [_about(report)],
+        _results(report),
+        [_timeline(report.strip, manifest.scale)]
+        if report.strip and isinstance(manifest, ColitisManifest)
+        else [],
+        _pictures(report.figures),
+        [_text(note, 8.5) for note in footnotes(report)],
+        [_text(report.signature, font=BOLD)],
+        [
+            _text(line, 7.5, colour=QUIET)
+            for line in (RESEARCH, f"{report.software}, case {report.procedure.id}.")
+        ],
+    ]
+    return [one for part in parts if part for one in (*part, platypus.Spacer(0, 4 * mm))]
+
+
+def pdf_of(report: Report) -> bytes:
+    margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
+    content, title = io.BytesIO(), f"{report.examination.procedure.display} report"
+    # Invariant: no date of making goes in, so that one report is always the same bytes.
+    page = platypus.SimpleDocTemplate(
+        content, pagesize=A4, title=title, author="", invariant=1, **margins
+    )
+    with _drawing:
+        _font(REGULAR)
+        page.build([platypus.KeepInFrame(0, 0, _story(report), mode="shrink")])
+    return content.getvalue()

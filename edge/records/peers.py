@@ -1,0 +1,209 @@
+"""Talk to DICOM servers: store objects in an archive, and ask a worklist."""
+
+import io
+import logging
+import re
+import ssl
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+from pydicom import Dataset, dcmread, encaps, uid
+from pydicom.charset import convert_encodings
+from pynetdicom import AE, _config, build_context
+from pynetdicom.association import Association
+
+from edge.records.dicom import IMPLEMENTATION, encoded
+from edge.settings import Peer, Worklist
+from edge.store.patients import Patient
+from engines.errors import RefusedError, UnreachableError
+
+WORKLIST = uid.UID("1.2.840.10008.5.1.4.31")
+PLAIN: list[str | uid.UID] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+CONNECT_S, ANSWER_S = 5, 30
+MAX_PATIENTS = 300
+REFUSALS = {
+    0x0110: "it could not process the object",
+    0x0122: "it does not take this kind of object",
+    0x0124: "this box is not authorised",
+    0xA900: "the object does not match its kind",
+    0xC000: "it could not understand the object",
+}
+
+# Both libraries would log patients' names. Decoding an answer for the log would also fix its
+# character set before we can.
+_config.LOG_HANDLER_LEVEL, _config.LOG_RESPONSE_IDENTIFIERS, _config.LOG_REQUEST_IDENTIFIERS = (
+    "none",
+    False,
+    False,
+)
+for _library in ("pynetdicom", "pydicom"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+
+
+def _tls(peer: Peer) -> tuple[ssl.SSLContext, str] | None:
+    if not peer.tls:
+        return None
+    try:
+        context = ssl.create_default_context(cafile=peer.ca)
+        if peer.certificate:
+            context.load_cert_chain(peer.certificate)
+    except OSError as error:
+        raise RefusedError("Its certificate files cannot be read. Call the engineer.") from error
+    return context, peer.host or ""
+
+
+@contextmanager
+def _associated(peer: Peer, name: str, contexts: list[Any]) -> Iterator[Association]:
+    caller = AE(peer.our_title)
+    caller.implementation_class_uid, caller.implementation_version_name = (
+        IMPLEMENTATION,
+        "ENDOSCORE",
+    )
+    caller.connection_timeout, caller.acse_timeout, caller.dimse_timeout = (
+        CONNECT_S,
+        2 * CONNECT_S,
+        ANSWER_S,
+    )
+    silent = (
+        f"The {name} does not answer" + ", or its TLS does not match the settings" * peer.tls + "."
+    )
+    try:
+        association = caller.associate(
+            peer.host or "", peer.port, contexts, peer.title, tls_args=_tls(peer)
+        )
+    except OSError as error:
+        raise UnreachableError(silent) from error
+    if association.is_rejected and association.acceptor.primitive.result == 1:  # type: ignore[union-attr]
+        raise RefusedError(
+            f"The {name} does not know this box's title or its own. Call the engineer."
+        )
+    if not association.is_established:
+        if association.rejected_contexts:
+            raise RefusedError(f"The {name} does not offer this service. Call the engineer.")
+        raise UnreachableError(silent)
+    try:
+        yield association
+    except RuntimeError as error:  # pynetdicom's, for an association that has ended
+        raise UnreachableError(f"The {name} broke off.") from error
+    finally:
+        association.release()
+
+
+def _uncompressed(made: Dataset) -> Dataset:
+    picture = Image.open(
+        io.BytesIO(next(encaps.generate_frames(made.PixelData, number_of_frames=1)))
+    )
+    made.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    made.set_pixel_data(np.asarray(picture), "RGB", 8, generate_instance_uid=False)
+    made["PixelData"].is_undefined_length = False
+    return made
+
+
+def store_objects(peer: Peer, objects: Sequence[Dataset], on_stored: Callable[[str], None]) -> str:
+    """Store each object, and return any warning. A warning is no reason to send again."""
+    kinds = {(one.SOPClassUID, one.file_meta.TransferSyntaxUID) for one in objects}
+    # Proposed apart, or an archive would choose one syntax for both.
+    contexts = [build_context(kind, syntax) for kind, syntax in kinds if syntax.is_compressed]
+    contexts += [build_context(kind, PLAIN) for kind, _ in kinds]
+    warning = ""
+    with _associated(peer, "archive", contexts) as association:
+        taken = {
+            (one.abstract_syntax, one.transfer_syntax[0]) for one in association.accepted_contexts
+        }
+        for made in objects:
+            kind, syntax = made.SOPClassUID, made.file_meta.TransferSyntaxUID
+            if not any(kind == other for other, _ in taken):
+                raise RefusedError(f"The archive does not take {kind.name}. Call the engineer.")
+            if syntax.is_compressed and (kind, syntax) not in taken:
+                made = _uncompressed(made)
+            status = association.send_c_store(dcmread(io.BytesIO(encoded(made)))).get("Status")
+            if status is None:
+                raise UnreachableError("The archive broke off.")
+            if status >> 8 == 0xA7:
+                raise UnreachableError("The archive is full or busy.")
+            if status and status >> 12 != 0xB and status not in (0x0001, 0x0107, 0x0116):
+                cause = next(
+                    filter(
+                        None, (REFUSALS.get(status & mask) for mask in (0xFFFF, 0xFF00, 0xF000))
+                    ),
+                    "no reason",
+                )
+                raise RefusedError(f"The archive refused it: {cause} ({status:04X}).")
+            warning = f"The archive stored it with a warning ({status:04X})." if status else warning
+            on_stored(made.SOPInstanceUID)
+    return warning
+
+
+class Booking(NamedTuple):
+    time: str
+    description: str
+    patient: Patient
+
+
+def _query(worklist: Worklist, day: date) -> Dataset:
+    query, step = Dataset(), Dataset()
+    query.SpecificCharacterSet = "ISO_IR 192"
+    for key in ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber"):
+        setattr(query, key, "")
+    for key in (
+        "ReferringPhysicianName",
+        "StudyInstanceUID",
+        "RequestedProcedureID",
+        "RequestedProcedureDescription",
+    ):
+        setattr(query, key, "")
+    step.Modality, step.ScheduledStationAETitle = worklist.modality, worklist.station or ""
+    step.ScheduledProcedureStepStartDate, step.ScheduledProcedureStepStartTime = f"{day:%Y%m%d}", ""
+    step.ScheduledProcedureStepDescription = ""
+    query.ScheduledProcedureStepSequence = [step]
+    return query
+
+
+def _booking(answer: Dataset, worklist: Worklist) -> Booking:
+    if not answer.get("SpecificCharacterSet"):  # some answer in their own, without saying so
+        answer.SpecificCharacterSet = worklist.character_set
+        implicit, little = answer.original_encoding
+        answer.set_original_encoding(implicit, little, convert_encodings(worklist.character_set))
+
+    def text(key: str, source: Dataset = answer) -> str:
+        return str(source.get(key) or "").strip()
+
+    step, born = (answer.get("ScheduledProcedureStepSequence") or [Dataset()])[0], ""
+    with suppress(ValueError):
+        born = datetime.strptime(text("PatientBirthDate"), "%Y%m%d").date().isoformat()
+    family, *others = text("PatientName").strip("=").partition("=")[0].split("^")
+    patient = Patient(
+        text("PatientID"),
+        ", ".join(filter(None, (family, " ".join(filter(None, others[:2]))))),
+        born,
+        dicom_name=text("PatientName"),
+        sex=text("PatientSex") * (text("PatientSex") in ("F", "M", "O")),
+        accession=text("AccessionNumber"),
+        study=text("StudyInstanceUID"),
+        referrer=text("ReferringPhysicianName"),
+        request=text("RequestedProcedureID"),
+    )
+    time = ":".join(re.findall(r"\d\d", text("ScheduledProcedureStepStartTime", step))[:2])
+    what = text("ScheduledProcedureStepDescription", step) or text("RequestedProcedureDescription")
+    return Booking(time, what, patient)
+
+
+def bookings_of(worklist: Worklist, day: date) -> list[Booking]:
+    found: list[Booking] = []
+    with _associated(worklist, "worklist", [build_context(WORKLIST, PLAIN)]) as association:
+        for status, answer in association.send_c_find(_query(worklist, day), WORKLIST):
+            if status.get("Status") == 0:
+                return sorted(found, key=lambda one: (one.time, one.patient.name))
+            if status.get("Status") not in (0xFF00, 0xFF01) or answer is None:
+                break
+            if len(found) == MAX_PATIENTS:
+                association.abort()
+                raise RefusedError(
+                    f"The worklist has over {MAX_PATIENTS} patients. Set worklist.station."
+                )
+            found.append(_booking(answer, worklist))
+    raise RefusedError("The worklist did not finish its answer. It may not know this box's title.")

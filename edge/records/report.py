@@ -1,0 +1,206 @@
+"""All that any format says about a case: as it was last signed, or as it stands if it never was."""
+
+import json
+import sqlite3
+import uuid
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from edge.programs import hysteroscopy
+from edge.programs.codes import EXAMINATIONS, SEGMENTS, Code, Examination
+from edge.programs.colitis import MAYO
+from edge.records.observations import Observation, observations_of
+from edge.sheets import clock
+from edge.store.assessment import Assessment
+from edge.store.cases import Case
+from edge.store.patients import Patient
+from edge.store.procedures import Procedure
+from edge.store.sheet import Sheet
+from edge.store.strip import Strip, strip_of
+from engines.errors import ReviewError
+from engines.manifest import ColitisManifest
+
+RESEARCH = "Made with endoscore, which is research software and not an approved medical device."
+
+
+class Figure(NamedTuple):
+    path: Path
+    time: float
+    caption: str
+    site: Code | None = None
+    corners: tuple[float, ...] = ()  # of a lesion, as shares of the picture
+
+
+class Signed(NamedTuple):
+    clinician: str
+    time: str | None  # None if the clock could not be trusted
+    reason: str  # for an amendment
+
+
+@dataclass(frozen=True)
+class Report:
+    procedure: Procedure
+    performed: str  # a date, or a date and time with its offset
+    patient: Patient
+    revision: str
+    signed: Signed | None
+    observations: list[Observation]
+    retracted: list[Observation]  # said by an earlier signature, and not by this one
+    figures: list[Figure]
+    strip: Strip | None
+    notes: list[str]
+    institution: str
+
+    @property
+    def examination(self) -> Examination:
+        return EXAMINATIONS[self.procedure.program]
+
+    @property
+    def status(self) -> Literal["preliminary", "final", "amended"]:
+        return "preliminary" if not self.signed else "amended" if self.signed.reason else "final"
+
+    @property
+    def software(self) -> str:
+        return f"endoscore {version('endoscore')}, engine {self.procedure.engine}"
+
+    @property
+    def signature(self) -> str:
+        if not self.signed:
+            return "Preliminary: not signed."
+        clinician, time, reason = self.signed
+        when = f" on {time[:16].replace('T', ' at ')}" if time else ""
+        return f"Signed by {clinician}{when}." + (f" Amended: {reason}." if reason else "")
+
+    def identifier(self, *parts: object) -> uuid.UUID:
+        """The same for the same thing of the same case, so that sending twice stores once."""
+        return uuid.uuid5(uuid.UUID(self.procedure.uid), json.dumps(parts))
+
+
+def _graded_figures(assessment: Assessment, data: Path) -> list[Figure]:
+    chosen = [one for one in assessment.exhibits if one.picture.time in assessment.findings.journal]
+    chosen = chosen or [one for one in assessment.exhibits if one.role == "sets the score"]
+    figures = []
+    for one in sorted(chosen, key=lambda one: one.picture.time):
+        whose = "clinician" if one.picture.time in assessment.findings.regraded else "model"
+        grade = one.grade if whose == "clinician" or one.grade is None else one.model_grade
+        told = "not graded" if grade is None else f"{whose} {grade}"
+        caption = ", ".join(filter(None, (clock(one.picture.time), one.segment, told)))
+        figures.append(
+            Figure(
+                data / one.picture.file, one.picture.time, caption, SEGMENTS.get(one.segment or "")
+            )
+        )
+    return figures
+
+
+def _sheet_figures(sheet: Sheet, data: Path) -> list[Figure]:
+    kind = "Photograph" if sheet.manifest.program == "skin" else "Lesion"
+    return [
+        Figure(
+            data / line.file,
+            line.number,
+            f"{kind} {line.number}"
+            + (f", {region}" if (region := line.answers.get("region")) else ""),
+            corners=tuple(line.content.get("corners", ())),
+        )
+        for line in sheet.lines
+        if not line.is_rejected
+    ]
+
+
+def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:
+    summary, manifest = procedure.summary, procedure.manifest
+    notes = [
+        f"{summary.assessable:.0%} of {clock(summary.seconds)} minutes was assessable."
+    ] * manifest.LIVE
+    if isinstance(manifest, ColitisManifest) and manifest.scale.name == MAYO.name:
+        notes.append("The subscore is that of Schroeder et al. 1987.")
+    if assessed.findings.excluded:
+        notes.append("The clinician excluded a part. The model's own grade covers the whole.")
+    if procedure.state == "interrupted":
+        notes.append("The recording was interrupted.")
+    if isinstance(assessed, Sheet) and manifest.program == "hysteroscopy":
+        known = assessed.findings.entries.items()
+        told = (
+            f"age {value:g}"
+            if name == "age"
+            else f"{name.replace('_', ' ')} {('no', 'yes')[int(value)]}"
+            for name, value in known
+        )
+        notes.append(f"Clinical factors: {', '.join(told) or 'none entered'}.")
+        notes += ["The model marked no area."] * (not assessed.lines) + [hysteroscopy.CAUTION]
+    return notes
+
+
+def report_of(case: Case, data: Path, institution: str = "", with_patient: bool = True) -> Report:
+    procedure, signatures = case.procedure, case.signatures()
+    if procedure.program == "ema":
+        raise ReviewError("A batch of slides has no one patient's report. Export it as csv.")
+    if procedure.state == "recording" or procedure.review == "discarded":
+        raise ReviewError(f"Case {case.id} is still being recorded, or is discarded.")
+    if procedure.performed is None:
+        raise ReviewError(
+            f"The clock could not be trusted when case {case.id} started. Confirm its date on the "
+            "touchscreen, or with --date."
+        )
+
+    def signed_record(row: sqlite3.Row) -> dict[str, Any]:
+        return {**json.loads(row["result"]), "grade": row["grade"]}
+
+    assessed, signed, patient = case.assess(as_signed=bool(signatures)), None, procedure.patient
+    records = list(map(signed_record, signatures)) or [assessed.record()]
+    *earlier, said = (
+        observations_of(procedure.manifest, {**one, "model": procedure.summary.score})
+        for one in records
+    )
+    if signatures:
+        last, patient = signatures[-1], Patient(**records[-1]["patient"])
+        signed = Signed(
+            last["clinician"], last["signed"] if records[-1].get("timed") else None, last["reason"]
+        )
+    current = {one.key for one in said}
+    return Report(
+        procedure,
+        procedure.performed,
+        patient if with_patient else Patient(),
+        str(len(signatures)) if signatures else f"draft-{case.version()[:6]}",
+        signed,
+        said,
+        list({one.key: one for its in earlier for one in its if one.key not in current}.values()),
+        _sheet_figures(assessed, data)
+        if isinstance(assessed, Sheet)
+        else _graded_figures(assessed, data),
+        None if isinstance(assessed, Sheet) else strip_of(assessed),
+        _notes(procedure, assessed),
+        institution,
+    )
+
+
+def result_rows(report: Report) -> list[tuple[str, str, str]]:
+    """Return what was judged, with the reviewed or the clinician's value, and then the model's."""
+    rows: dict[str, list[str]] = {}
+    for one in report.observations:
+        name = ", ".join(
+            filter(None, (one.subject.capitalize(), "" if one.site else one.code.display))
+        )
+        rows.setdefault(name, ["", ""])[one.by == "model"] = one.text + "*" * (one.by == "reviewed")
+    return [(name, own, model) for name, (own, model) in rows.items()]
+
+
+def footnotes(report: Report) -> list[str]:
+    is_mixed = any(one.by == "reviewed" for one in report.observations)
+    return [
+        "* From the model's grades, with the clinician's corrections."
+    ] * is_mixed + report.notes
+
+
+def journal_text(report: Report) -> str:
+    """It names no patient, because it is pasted into their own journal."""
+    lines = [f"{report.examination.procedure.display}, {report.performed[:10]}."]
+    for name, own, model in result_rows(report):
+        lines.append(f"{name}: {'; '.join(filter(None, (own, model and f'model {model}')))}.")
+    return "\n".join(
+        [*lines, *footnotes(report), report.signature, f"{RESEARCH} ({report.software})", ""]
+    )

@@ -1,0 +1,95 @@
+"""A box's side of the hub: it sends contributions, and fetches releases for approval."""
+
+import io
+from pathlib import Path
+from typing import get_args
+
+from edge import network
+from edge.settings import read_settings
+from edge.sharing.contribution import contributions
+from edge.sharing.identity import box_key
+from edge.store.history import mark_shared, withdrawn_patients
+from edge.store.procedures import Store
+from engines import package, signing
+from engines.disk import write_whole
+from engines.errors import EndoscoreError, SettingsError
+from engines.manifest import Program, Record
+from engines.slots import Slots
+from engines.trust import trusted_keys
+
+REQUEST = signing.Kind("request", max_bytes=1000)
+RELEASES = "releases"  # in the data folder
+
+
+class Wanted(Record):
+    program: Program
+    newer_than: int
+
+
+def _post(data: Path, path: str, body: bytes, max_bytes: int) -> bytes:
+    hub = read_settings(data).hub
+    if hub.url is None:
+        raise SettingsError(f"{data}: no hub is set. Set hub.url and hub.fingerprint.")
+    # A pinned certificate needs no authority, and no clock.
+    pinned = {"cert_reqs": "NONE", "assert_fingerprint": hub.fingerprint} if hub.fingerprint else {}
+    headers = {"Content-Type": "application/octet-stream"}
+    return network.post(
+        "The hub", f"{hub.url.rstrip('/')}/{path}", body, headers, max_bytes, **pinned
+    )
+
+
+def send_contributions(store: Store, actor: str) -> int:
+    """Send what the hub does not have yet, and return how many pictures that was."""
+    sent = 0
+    for cases, sealed in contributions(store, unshared=True):
+        if cases or withdrawn_patients(store):
+            _post(store.data, "contributions", sealed, 10_000)
+        with store.transaction():
+            for case in cases:
+                mark_shared(store, case.id, case.revision)
+                store.audit(actor, "shared with the hub", case.id)
+        sent += sum(len(case.lessons) for case in cases)
+    return sent
+
+
+def _version_of(release: Path) -> int:
+    return int(release.stem.partition("-")[2])
+
+
+def _fetched(data: Path, program: Program) -> list[Path]:
+    return list((data / RELEASES).glob(f"{program}-*{package.SUFFIX}"))
+
+
+def _active_version(data: Path, program: Program) -> int:
+    return next((one.version for one in Slots(data).of(program)), 0)
+
+
+def waiting_releases(data: Path) -> list[Path]:
+    """Return the fetched packages that are newer than what is active."""
+    return [
+        path
+        for program in get_args(Program)
+        for path in _fetched(data, program)
+        if _version_of(path) > _active_version(data, program)
+    ]
+
+
+def fetch_releases(data: Path) -> list[Path]:
+    (data / RELEASES).mkdir(exist_ok=True)
+    for program in get_args(Program):
+        earlier = _fetched(data, program)
+        known = max([_active_version(data, program), *map(_version_of, earlier)])
+        wanted = Wanted(program=program, newer_than=known)
+        request = signing.seal(REQUEST, wanted.model_dump_json().encode(), box_key(data))
+        if content := _post(data, "release", request, package.KIND.max_bytes + 1000):
+            try:
+                release = package.Package.read(io.BytesIO(content), trusted_keys(data))
+            except EndoscoreError as error:
+                raise type(error)(f"the hub's {program} release: {error}") from error
+            if release.manifest.program == program and release.version > wanted.newer_than:
+                write_whole(
+                    data / RELEASES / f"{program}-{release.version}{package.SUFFIX}", content
+                )
+                for path in earlier:
+                    path.unlink()
+    return waiting_releases(data)

@@ -1,0 +1,75 @@
+"""What is still to be sent. A case is queued in the same transaction that signs it."""
+
+import sqlite3
+from collections.abc import Sequence
+from typing import Literal
+
+from edge.store.procedures import Store
+
+LATEST = "(SELECT max(id) FROM signatures WHERE procedure = ?1)"
+
+
+def queue(store: Store, procedure: int, destinations: Sequence[str]) -> None:
+    """An amendment replaces what is waiting, and also goes wherever the original went."""
+    earlier = [row["destination"] for row in deliveries_of(store, procedure)]
+    for destination in {*destinations, *earlier}:
+        store.rows(
+            f"INSERT INTO outbox (procedure, destination, signature) VALUES (?1, ?2, {LATEST})"
+            " ON CONFLICT DO UPDATE SET"
+            " signature = excluded.signature, state = 'waiting', attempts = 0, message = ''",
+            procedure,
+            destination,
+        )
+
+
+def deliveries_of(store: Store, procedure: int) -> list[sqlite3.Row]:
+    return store.rows("SELECT * FROM outbox WHERE procedure = ? ORDER BY destination", procedure)
+
+
+def unsent(store: Store) -> list[sqlite3.Row]:
+    return store.rows("SELECT * FROM outbox WHERE state != 'sent' ORDER BY state, procedure")
+
+
+def count_unsent(store: Store) -> int:
+    return store.rows("SELECT count(DISTINCT procedure) FROM outbox WHERE state != 'sent'")[0][0]
+
+
+def next_waiting(store: Store, destination: str) -> sqlite3.Row | None:
+    """The least tried goes first, so that one stubborn case holds up no other."""
+    waiting = "destination = ? AND state != 'sent' AND state = 'waiting'"
+    query = f"SELECT * FROM outbox WHERE {waiting} ORDER BY attempts, procedure LIMIT 1"
+    return next(iter(store.rows(query, destination)), None)
+
+
+def note_delivered(store: Store, delivery: sqlite3.Row, uid: str) -> None:
+    which = "procedure = ? AND destination = ?"
+    query = f"UPDATE outbox SET delivered = delivered || ' ' || ? WHERE {which}"
+    store.rows(query, uid, delivery["procedure"], delivery["destination"])
+
+
+def note_if_archived(store: Store, procedure: int) -> None:
+    """Once an archive has the report and its pictures, retention may remove the case."""
+    archived = "SELECT procedure FROM outbox WHERE destination = 'archive' AND state = 'sent'"
+    which = f"id = ?1 AND review = 'signed' AND EXISTS ({archived} AND procedure = ?1)"
+    store.rows(f"UPDATE procedures SET sent = 1 WHERE {which}", procedure)
+
+
+def settle(
+    store: Store, delivery: sqlite3.Row, state: Literal["waiting", "sent", "refused"], message: str
+) -> None:
+    """Record an attempt, unless an amendment has been signed while it was made."""
+    procedure, destination = delivery["procedure"], delivery["destination"]
+    with store.transaction():
+        store.rows(
+            "UPDATE outbox SET state = ?, message = ?, attempts = attempts + 1"
+            " WHERE procedure = ? AND destination = ? AND signature = ?",
+            *(state, message, procedure, destination, delivery["signature"]),
+        )
+        if state == "sent":
+            store.audit("outbox", f"exported to the {destination}", procedure)
+            note_if_archived(store, procedure)
+
+
+def try_again(store: Store, procedure: int | None = None) -> None:
+    unsent = "state != 'sent' AND procedure = coalesce(?, procedure)"
+    store.rows(f"UPDATE outbox SET state = 'waiting', attempts = 0 WHERE {unsent}", procedure)

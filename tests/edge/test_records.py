@@ -1,0 +1,375 @@
+"""Reports as PDF, DICOM and FHIR, and their way to a real archive."""
+
+import csv
+import io
+import json
+import subprocess
+import threading
+from contextlib import closing
+from datetime import date, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+from pydicom import dcmread, uid
+from pynetdicom import AE, evt
+
+from edge import clock
+from edge.records import peers
+from edge.records.courier import deliver
+from edge.settings import Worklist, read_settings
+from edge.store import outbox
+from edge.store.cases import Case
+from edge.store.findings import Edit
+from edge.store.patients import Patient
+from edge.store.upkeep import apply_retention
+from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
+from tests.cases import SCRIPT, store_procedure
+from tests.forms import client_of, sign
+from tests.orthanc import Orthanc
+from tests.support import free_port, in_process
+from tests.validators import check_dicom, exported, fhir_resources, pdf_text
+
+NAME = "Παπαδοπούλου, Жанна Łucja"
+PATIENT = Patient("0042", NAME, "1960-02-01")
+
+
+def reviewed(store, bundle, patient=PATIENT, script=SCRIPT):
+    store.expect_patient(patient)
+    case = Case(store, store_procedure(store, bundle, script, 5), "Dr Ørsted <b>")
+    case.edit(Edit("segment", "rectum", 0, 30))
+    case.edit(Edit("segment", "sigmoid", 30, 70))
+    for exhibit in case.assess().exhibits[:3]:
+        case.edit(Edit("journal", 1, exhibit.picture.time))
+    return case
+
+
+def signed(case, store, grade=2, reason=""):
+    case.sign(grade, case.version(), reason, read_settings(store.data).destinations)
+    return case
+
+
+def delivery(store):
+    [row] = outbox.deliveries_of(store, 1)
+    return row["state"], row["message"]
+
+
+@pytest.fixture
+def orthanc(tmp_path, store):
+    with closing(Orthanc(tmp_path / "orthanc").start()) as orthanc:
+        (store.data / "settings.toml").write_text(
+            orthanc.settings("archive") + orthanc.settings("worklist")
+        )
+        yield orthanc
+
+
+def test_the_report_is_one_page_and_keeps_the_two_grades_apart(store, bundle):
+    case = reviewed(store, bundle)
+    assert "Preliminary: not signed" in pdf_text(*exported(store, "pdf"))
+    signed(case, store)
+    text = pdf_text(*exported(store, "pdf"))
+    for part in (
+        NAME,
+        "Mayo endoscopic subscore 2 (moderate) 3 (severe)",
+        "Dr Ørsted <b>",
+        bundle.id,
+        "91% of",
+    ):
+        assert part in text
+    assert "research software" in text
+    assert NAME not in pdf_text(*exported(store, "pdf", "--no-patient"))
+    assert "2 (moderate); model 3 (severe)" in exported(store, "text")[0].read_text()
+
+
+@pytest.mark.parametrize("patient", [PATIENT, Patient(), Patient("1", "a\\b^c=d " + "Ж" * 100)])
+def test_dicom_objects_pass_the_validators(patient, store, bundle):
+    signed(reviewed(store, bundle, patient), store)
+    files = exported(store, "dicom")
+    for path in files:
+        check_dicom(path)
+    objects = list(map(dcmread, files))
+    assert sorted(one.Modality for one in objects) == ["DOC", "ES", "ES", "ES"]
+    assert len({one.StudyInstanceUID for one in objects}) == 1
+    assert all(
+        one.PrimaryAnatomicStructureSequence[0].CodeValue == "60184004"
+        for one in objects
+        if "Rows" in one
+    )
+    assert [path.name for path in exported(store, "dicom")] == [path.name for path in files]
+
+
+def test_fhir_follows_the_case_from_unsigned_to_amended(store, bundle):
+    def grades():
+        resources = fhir_resources(exported(store, "fhir")[0].read_bytes())
+        assert set(resources) == {"DiagnosticReport", "Procedure", "Observation", "Device"}
+        by_author = {
+            (one["method"]["coding"][0]["code"], one.get("bodySite", {}).get("text")): one
+            for one in resources["Observation"]
+        }
+        return resources["DiagnosticReport"][0]["status"], by_author
+
+    case = reviewed(store, bundle)
+    status, draft = grades()
+    assert (status, ("clinician", None) in draft) == ("preliminary", False)
+    signed(case, store, grade=0)
+    case.amend()
+    case.edit(Edit("segment", "descending", 30, 70))
+    case.set_patient(Patient("7"))
+    status, final = grades()  # the amendment is not signed yet
+    assert (
+        status,
+        final["clinician", None]["valueInteger"],
+        final["model", None]["valueInteger"],
+    ) == ("final", 0, 3)
+    assert final["model", None]["subject"]["identifier"]["value"] == "0042"
+    signed(case, store, None, "Wrong patient")
+    status, amended = grades()
+    assert (status, amended["clinician", None]["dataAbsentReason"]["text"]) == (
+        "amended",
+        "Not assessable",
+    )
+    assert amended["clinician", None]["identifier"] == final["clinician", None]["identifier"]
+    assert amended["reviewed", "Sigmoid colon"]["status"] == "entered-in-error"
+    assert "moved to another patient" in in_process("audit", "--data", store.data).stdout
+
+
+def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store, bundle):
+    listening = Path("/proc/net/tcp").read_text() + Path("/proc/net/tcp6").read_text()
+    assert f" 0100007F:{orthanc.port:04X} " in listening
+    assert f"00000000:{orthanc.port:04X} 0000" not in listening
+    study = orthanc.book("Παπαδοπούλου^Жанна", "x7")
+    orthanc.book("Tomorrow^Not", "8", date.today() + timedelta(1))
+    orthanc.book("Scanner^Not", "9", modality="CT")
+    with serving(store.data) as address, touchscreen(browser, address) as page:
+        page.goto("/clinician")
+        page.request.post(
+            "/clinician",
+            form={"name": "Dr Test", "token": page.locator("[name=token]").first.input_value()},
+        )
+        page.goto("/")
+        expect(page.locator("#bookings button")).to_have_count(1)
+        inspect_at_both_sizes(page, "worklist")
+        page.locator("#bookings button").tap()
+        expect(page.locator(".ready")).to_contain_text("Παπαδοπούλου, Жанна")
+        page.goto(f"/cases/{store_procedure(store, bundle, fps=5)}")
+        tap(page, "Sign")
+        page.get_by_label("Παπαδοπούλου, Жанна x7 born 1960-02-01").tap()
+        inspect_at_both_sizes(page, "confirm")
+        tap(page, "Sign as Dr Test")
+        expect(page.locator("#deliveries")).to_contain_text("Sent to the archive")
+        inspect_at_both_sizes(page, "sent")
+        for path in ("agreement", "cases/1/report.text"):
+            page.goto(f"/{path}")
+            inspect_at_both_sizes(page, path[-4:])
+    stored = {one["Modality"]: one for one in orthanc.stored()}
+    for one in stored.values():
+        assert (one["PatientName"], one["StudyInstanceUID"], one["AccessionNumber"]) == (
+            "Παπαδοπούλου^Жанна",
+            study,
+            "Ax7",
+        )
+    assert orthanc.get(f"instances/{stored['DOC']['id']}/pdf").startswith(b"%PDF")
+    rendered = np.asarray(
+        Image.open(io.BytesIO(orthanc.get(f"instances/{stored['ES']['id']}/preview"))), int
+    )
+    [evidence] = (
+        one for one in store.pictures(1) if one.time == store.get(1).summary.evidence[0].time
+    )
+    assert np.abs(rendered - np.asarray(Image.open(store.data / evidence.file))).mean() < 2
+
+
+def test_an_archive_that_dies_in_mid_send_ends_with_each_object_once(
+    orthanc, store, bundle, monkeypatch
+):
+    case = signed(reviewed(store, bundle), store)
+    with monkeypatch.context() as patched:  # it has stored the first, and we never learn of it
+        patched.setattr(outbox, "note_delivered", lambda *_: orthanc.close())
+        assert not deliver(store, "archive")
+    assert not deliver(store, "archive")
+    assert delivery(store) == ("waiting", "The archive does not answer.")
+    store.rows("UPDATE procedures SET sent = 1, reviewed = '2027-01-01T00:00:00+00:00'")
+    assert apply_retention(store, keep_days=0) == 0
+    assert len(orthanc.start().stored()) == 1
+    assert deliver(store, "archive")
+    assert sorted(one["Modality"] for one in orthanc.stored()) == ["DOC", "ES", "ES", "ES"]
+    case.amend()
+    signed(case, store, 1, "Grade reconsidered")
+    assert deliver(store, "archive")
+    assert sorted(one["Modality"] for one in orthanc.stored()) == ["DOC", "DOC", "ES", "ES", "ES"]
+    assert apply_retention(store, keep_days=0) == 1
+
+
+def test_tls_is_the_default_and_an_archive_without_jpeg_gets_pixels(store, bundle, tmp_path):
+    pem, secret = tmp_path / "tls.pem", tmp_path / "tls.key"
+    subject = ["-subj", "/CN=archive", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(
+        ["openssl", "req", "-x509", "-nodes", "-out", pem, "-keyout", secret, *subject],
+        check=True,
+        capture_output=True,
+    )
+    tls = {
+        "DicomTlsEnabled": True,
+        "DicomTlsCertificate": str(pem),
+        "DicomTlsPrivateKey": str(secret),
+    }
+    tls |= {"DicomTlsRemoteCertificateRequired": False, "DicomTlsTrustedCertificates": str(pem)}
+    plain = {"AcceptedTransferSyntaxes": [uid.ExplicitVRLittleEndian]}
+    with closing(Orthanc(tmp_path / "orthanc", **tls, **plain).start()) as orthanc:
+        settings = orthanc.settings("archive").replace("tls = false\n", "")
+        (store.data / "settings.toml").write_text(settings)
+        signed(reviewed(store, bundle), store)
+        assert not deliver(store, "archive")
+        assert "TLS" in delivery(store)[1]
+        (store.data / "settings.toml").write_text(f'{settings}ca = "{pem}"')
+        assert deliver(store, "archive")
+        image = next(one for one in orthanc.stored() if one["Modality"] == "ES")
+        (tmp_path / "back.dcm").write_bytes(orthanc.get(f"instances/{image['id']}/file"))
+    check_dicom(tmp_path / "back.dcm")
+    red, green, _ = dcmread(tmp_path / "back.dcm").pixel_array.mean((0, 1))
+    assert (image["PhotometricInterpretation"], red > 1.3 * green) == ("RGB", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "words"),
+    [
+        (0xB000, "sent", "warning"),
+        (0xA700, "waiting", "full"),
+        (0x0124, "refused", "not authorised"),
+        (0xC211, "refused", "understand"),
+    ],
+)
+def test_each_answer_of_an_archive_is_put_in_plain_words(status, state, words, store, bundle):
+    archive = AE()
+    for kind in (uid.VLEndoscopicImageStorage, uid.EncapsulatedPDFStorage):
+        archive.add_supported_context(kind)
+    server = archive.start_server(
+        ("127.0.0.1", 0), False, evt_handlers=[(evt.EVT_C_STORE, lambda _: status)]
+    )
+    (store.data / "settings.toml").write_text(
+        f'[archive]\nhost = "127.0.0.1"\nport = {server.server_address[1]}\ntls = false'
+    )
+    signed(reviewed(store, bundle, script=[(9, 2)]), store)
+    deliver(store, "archive")
+    archive.shutdown()
+    assert delivery(store)[0] == state
+    assert words in client_of(store.data).get("/cases/1").text
+
+
+def test_a_worklist_that_does_not_name_its_character_set_is_read_by_the_setting():
+    def answer(event):
+        found = event.identifier
+        del found.SpecificCharacterSet
+        found.PatientName = "Жанна".encode("iso8859-5").decode("latin-1")
+        yield 0xFF00, found
+
+    (worklist := AE()).add_supported_context(peers.WORKLIST)
+    port = worklist.start_server(
+        ("127.0.0.1", 0), False, evt_handlers=[(evt.EVT_C_FIND, answer)]
+    ).server_address[1]
+    [booking] = peers.bookings_of(
+        Worklist(host="127.0.0.1", port=port, tls=False, character_set="ISO_IR 144"), date.today()
+    )
+    worklist.shutdown()
+    assert booking.patient.name == "Жанна"
+
+
+def test_a_patient_can_be_typed_in_while_the_worklist_is_down(store):
+    (store.data / "settings.toml").write_text(
+        f'[worklist]\nhost = "127.0.0.1"\nport = {free_port()}'
+    )
+    client = client_of(store.data)
+    client.application.extensions["endoscore"].errands.worklist._attempt()
+    assert "The worklist does not answer" in client.get("/").text
+    client.send("/patient", name="Ada", number="5", newest="0")
+    assert store.waiting_patient().who == ("5", "Ada", "")
+
+
+def test_fhir_is_posted_until_it_is_taken_and_a_stick_is_waited_for(store, bundle, tmp_path):
+    answers, posted = (
+        [(503, b""), (307, b""), (200, b"Log in"), (200, b'"transaction-response"')],
+        [],
+    )
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            posted.append(
+                (
+                    self.headers["Authorization"],
+                    self.rfile.read(int(self.headers["Content-Length"])),
+                )
+            )
+            self.send_response(answers[0][0])
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+            self.wfile.write(answers.pop(0)[1])
+
+    (tmp_path / "token").write_text("secret\n")
+    with HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        (store.data / "settings.toml").write_text(
+            f'[fhir]\nurl = "http://127.0.0.1:{server.server_port}/fhir"\n'
+            f'token = "{tmp_path}/token"\n'
+            f'[records]\nfolder = "{tmp_path}/stick"'
+        )
+        signed(reviewed(store, bundle, script=[(9, 2)]), store)
+        for state in ("waiting", "refused", "refused", "sent"):
+            outbox.try_again(store)
+            deliver(store, "fhir")
+            assert outbox.deliveries_of(store, 1)[0]["state"] == state
+        server.shutdown()
+    [(token, body)] = set(posted)
+    assert (token, len(posted)) == ("Bearer secret", 4)
+    assert all("identifier=" in entry["request"]["url"] for entry in json.loads(body)["entry"])
+    assert not deliver(store, "folder")
+    (tmp_path / "stick").mkdir()
+    assert deliver(store, "folder")
+    assert {path.suffix for path in (tmp_path / "stick").glob("*/*")} == {".pdf", ".dcm", ".json"}
+    (store.data / "settings.toml").write_text('[fhir]\nurl = "http://records.example/fhir"')
+    assert (
+        "https://"
+        in in_process(
+            "export", 1, "--data", store.data, "--format", "pdf", "--out", tmp_path, ok=False
+        ).stderr
+    )
+
+
+def test_a_doubtful_date_and_the_patient_are_confirmed_before_anything_leaves(
+    store, bundle, tmp_path, monkeypatch
+):
+    (store.data / "settings.toml").write_text(f'[records]\nfolder = "{tmp_path}"')
+    with monkeypatch.context() as patched:
+        patched.setattr(clock, "timestamp", lambda: "1970-01-01T00:05:00+00:00")
+        reviewed(store, bundle, script=[(9, 2)])
+    options = "--data", store.data, "--format", "pdf", "--out", tmp_path
+    assert "Confirm its date" in in_process("export", 1, *options, ok=False).stderr
+    client = client_of(store.data)
+    assert "before 2027" in sign(client, 1, grade="2", date="1970-01-01").text
+    assert "Confirm the patient" in client.send("/cases/1/sign", grade="2").text
+    assert sign(client, 1, grade="2", date="2027-01-02").status_code == 303
+    assert {dcmread(path).StudyDate for path in exported(store, "dicom")} == {"20270102"}
+    signed(reviewed(store, bundle, Patient(), [(9, 2)]), store)
+    deliver(store, "folder")
+    assert "no patient number" in client.get("/outbox").text
+
+
+def test_the_study_table_names_nobody_and_never_calls_unassessable_0(store, bundle, tmp_path):
+    for script, grade in (([(9, 2.0)], 2), ([(9, 0.1)], 1), ([(9, None)], None)):
+        signed(reviewed(store, bundle, script=script), store, grade)
+    reviewed(store, bundle, Patient("=1+1"), [(9, 2.9)])
+    in_process("procedures", "--data", store.data, "--csv", tmp_path / "study.csv")
+    text = (tmp_path / "study.csv").read_text()
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert {(row["model_grade"], row["clinician_grade"]) for row in rows} == {
+        ("2", "2"),
+        ("0", "1"),
+        ("not assessable",) * 2,
+        ("3", ""),
+    }
+    assert len({row["patient"] for row in rows}) == 2
+    assert not any(
+        part in text for part in (",0042,", "Ørsted", "Жанна", "=", "1960-", str(date.today()))
+    )
+    assert "Mayo, signed: 2 cases" in client_of(store.data).get("/agreement").text

@@ -1,0 +1,20 @@
+"""`endoscore` with random starting weights, so that a test can train timm's tiny backbones."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+from calibration import network
+from edge.cli import main
+
+TINY = "--backbone", "test_resnet"
+
+
+@contextmanager
+def from_scratch():
+    with mock.patch.object(network, "create_backbone", lambda name, _: network._bare(name)):
+        yield
+
+
+if __name__ == "__main__":
+    with from_scratch():
+        main()

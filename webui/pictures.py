@@ -1,0 +1,93 @@
+"""Take in photographs of skin and slides: from the touchscreen, or from another program."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, TimeoutError
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from typing import IO
+
+from flask import Blueprint, abort, flash, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from edge.files.reading import Reader, Result, Wanted, open_reader
+from edge.store.intake import Intake
+from engines.bundle import Bundle
+from engines.errors import InputError, ReviewError
+from engines.manifest import Program
+from engines.slots import Installed, Slots
+from webui.context import actor, site, store
+
+pages = Blueprint("pictures", __name__)
+
+READ_WITHIN_S = 10
+MAX_WAITING = 3  # fewer than the server has threads, so that review goes on
+
+_worker = ThreadPoolExecutor(1, "pictures")
+_places = threading.BoundedSemaphore(MAX_WAITING)
+
+
+@lru_cache(2)
+def _opened(data: Path, engine: Installed) -> tuple[Bundle, Reader]:
+    return (bundle := Slots(data).open(engine)), open_reader(bundle)
+
+
+def _engine(program: Program) -> tuple[Bundle, Reader]:
+    return _opened(site().data, Slots(site().data).candidates(program)[0])
+
+
+@contextmanager
+def _as_file(content: IO[bytes]) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        with (path := Path(folder, "picture")).open("wb") as file:
+            copyfileobj(content, file)
+        yield path
+
+
+def _read(reader: Reader, content: IO[bytes], wanted: Wanted) -> Result:
+    """One at a time, and the caller waits only so long."""
+    with _as_file(content) as path:
+        if not _places.acquire(blocking=False):
+            abort(503)
+        work: Future[Result] = _worker.submit(reader.read, path, wanted)
+        work.add_done_callback(lambda _: _places.release())
+        try:
+            return work.result(READ_WITHIN_S)
+        except TimeoutError:
+            work.cancel()
+            abort(504)
+        except InputError as error:
+            raise InputError(str(error).removeprefix(f"{path}: ").capitalize()) from error
+
+
+@pages.post("/api/skin")
+def skin() -> ResponseReturnValue:
+    """Take a photograph as the body, or as a form's file. Nothing is stored."""
+    bundle, reader = _engine("skin")
+    content = next((file.stream for file in request.files.values()), request.stream)
+    return {"engine": bundle.id, **_read(reader, content, Wanted()).record}
+
+
+@pages.route("/add/<any(skin, ema):program>", methods=["GET", "POST"])
+def add(program: Program) -> ResponseReturnValue:
+    (bundle, reader), procedure = _engine(program), request.args.get("case", type=int)
+    if request.method == "GET":
+        return render_template("add.html", program=program, procedure=procedure)
+    if not (files := [file for file in request.files.getlist("pictures") if file.filename]):
+        raise ReviewError("Choose a picture first.")
+    intake = Intake(store(), bundle, actor(), len(files), procedure)
+    for place, file in enumerate(files, 1):
+        try:
+            picture = _read(reader, file.stream, Wanted(review=True)).for_review
+            assert picture
+            if program == "ema":  # a refused slide is shown too, so that none goes missing
+                picture.content["name"] = (file.filename or "")[:200]
+            elif reason := picture.content["reason"]:
+                raise InputError(f"Not added: {reason}")
+            intake.add(picture)
+        except InputError as error:
+            flash(f"Picture {place} of {len(files)}. {error}")
+    return redirect(f"/cases/{intake.procedure}" if intake.procedure else request.full_path, 303)
