@@ -57,7 +57,7 @@ def corrections(seen: list[Seen], way: str, rng: np.random.Generator) -> list[Se
 def trial(
     refiner: Refiner, lessons: list[Seen], clinic: list[Seen], home: list[Seen]
 ) -> tuple[float, ...]:
-    """Return the kappa at the clinic and in the old colours, and whether `refine` would accept it."""
+    """Return the kappa at the clinic and in the old colours, and whether it is accepted."""
     models = refiner.current, refiner.fit(lessons, NO_ANCHORS)
 
     def on(seen: list[Seen], *verdicts: list) -> object:
@@ -83,7 +83,8 @@ def chart(curves: dict[str, np.ndarray]) -> str:
     for kappa in np.arange(0.3, 0.91, 0.1):
         y = at(0, kappa)[1]
         parts.append(
-            f'<path d="M60 {y:.0f}H620" stroke="#dde3e6"/><text x="26" y="{y + 4:.0f}">{kappa:.1f}</text>'
+            f'<path d="M60 {y:.0f}H620" stroke="#dde3e6"/>'
+            f'<text x="26" y="{y + 4:.0f}">{kappa:.1f}</text>'
         )
     parts += [
         f'<text x="{at(count, 0)[0]:.0f}" y="308" text-anchor="middle">{count}</text>'
@@ -99,7 +100,8 @@ def chart(curves: dict[str, np.ndarray]) -> str:
         parts.append(f'<text x="440" y="{236 + 18 * place}" fill="{colour}">{way}</text>')
     parts.append('<text x="340" y="330" text-anchor="middle">corrections</text>')
     parts.append('<text x="26" y="16">quadratic weighted kappa at the clinic</text>')
-    head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 340" font-family="sans-serif" font-size="13">'
+    head = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 660 340"'
+    head += ' font-family="sans-serif" font-size="13">'
     return "\n".join([head, *parts, "</svg>", ""])
 
 

@@ -41,9 +41,7 @@ def skin(bundle: Bundle) -> None:
                 lambda at=path: Image.open(at).load(),
                 rounds=7,
             )
-            print(
-                f"12 megapixels, {path.suffix}: {ours:.0f} ms, {ours / decoding:.2f} times a full decode"
-            )
+            print(f"12 MP {path.suffix}: {ours:.0f} ms, {ours / decoding:.2f} x a full decode")
 
 
 def hysteroscopy(bundle: Bundle) -> None:
@@ -66,9 +64,7 @@ def hysteroscopy(bundle: Bundle) -> None:
             in_turns(lambda one=runner: lesions_in(one.run(picture)), rounds=60),
             in_turns(eager, rounds=60),
         )
-        print(
-            f"detector, {threads} threads: {ours:.1f} ms, {plain / ours:.1f} times as fast as eager PyTorch"
-        )
+        print(f"detector, {threads} threads: {ours:.1f} ms, {plain / ours:.1f} x eager speed")
 
 
 def ema(bundle: Bundle) -> None:
@@ -85,9 +81,7 @@ def ema(bundle: Bundle) -> None:
         lambda: [reader.read(one, Wanted()) for one in fields],
         rounds=3,
     )
-    print(
-        f"a folder on {cores()} cores: {in_a_row / together:.1f} times as fast as one field after another"
-    )
+    print(f"a folder on {cores()} cores: {in_a_row / together:.1f} x the speed of one at a time")
 
 
 if __name__ == "__main__":

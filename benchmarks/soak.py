@@ -57,7 +57,8 @@ def usage(process: int) -> str:
         line.split(":") for line in Path(f"/proc/{process}/status").read_text().splitlines()
     )
     descriptors = len(list(Path(f"/proc/{process}/fd").iterdir()))
-    return f"{int(status['RssAnon'].split()[0]) / 1000:.0f} MB, {descriptors} descriptors, {int(status['Threads'])} threads"
+    megabytes = int(status["RssAnon"].split()[0]) / 1000
+    return f"{megabytes:.0f} MB, {descriptors} descriptors, {int(status['Threads'])} threads"
 
 
 def main(frames: int = 1_000_000) -> None:

@@ -12,6 +12,8 @@ from calibration.network import is_transformer
 from engines.bundle import digest
 
 EXPORT_S = 25
+RATE = 2e-4
+CPU_BATCH, GPU_BATCH = 24, 64
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Plan:
 
     def recipe(self, draws: int, *identity: object, time_share: float = 1) -> Recipe:
         """Return how to fine-tune the backbone on so many pictures, in a share of the time left."""
-        batch = 64 if best_device().type == "cuda" else 24
-        rate = 2e-5 if is_transformer(self.backbone) else 2e-4 * (batch / 24) ** 0.5
+        batch = GPU_BATCH if best_device().type == "cuda" else CPU_BATCH
+        rate = 2e-5 if is_transformer(self.backbone) else RATE * (batch / CPU_BATCH) ** 0.5
         steps, seconds = max(draws // batch, 20), time_share * self.seconds_left()
         checkpoint = self.checkpoint(*identity)
         return Recipe(self.backbone, steps, batch, rate, seconds, self.seed, checkpoint=checkpoint)

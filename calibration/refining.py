@@ -21,8 +21,9 @@ from engines.manifest import ColitisManifest
 from engines.runner import Array
 
 FOLDS = 5
-# How many corrections' worth of evidence it takes to move a head as far as it was from zero.
-GRADE_ANCHOR, VIEW_ANCHOR = 60.0, 10.0
+# How hard each head is pulled towards the shipped weights, in units of the features' variance.
+# A weaker pull learns sooner, forgets more, and is hurt more by wrong corrections.
+GRADE_PULL, VIEW_PULL = 4.0, 0.1
 WRONG_SHARE = 0.15  # of corrections, allowed for so that one slip cannot drag a head far
 ANCHORS = 120  # bad views, on which the gate must go on saying what it said
 
@@ -38,13 +39,13 @@ class Seen:
     features: Array  # of the picture, and of its mirror image
 
 
-def _nearby(start: Array, features: Array, loss: Loss, anchor: float) -> Array:
+def _nearby(start: Array, features: Array, loss: Loss, strength: float) -> Array:
     spread = float(features[:, :-1].var(axis=0).sum()) + 1e-6
 
     def objective(change: Array) -> tuple[float, Array]:
         change = change.reshape(start.shape)
         error, slope = loss(features @ (start + change))
-        pull = anchor * spread / 100 * change
+        pull = strength * spread * change
         return error + (pull * change).sum() / 2, (features.T @ slope + pull).ravel()
 
     found = minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B")
@@ -116,7 +117,7 @@ class Refiner:
             targets = np.repeat([target_of(*label, scale) for label in labels], 2, axis=0) / 2
             features = np.concatenate([one.features for one in graded])
             loss = _grade_loss(targets, self.manifest)
-            heads["grade"] = _nearby(heads["grade"], features, loss, GRADE_ANCHOR)
+            heads["grade"] = _nearby(heads["grade"], features, loss, GRADE_PULL)
         if len(anchors):
             features = np.concatenate([*(one.features for one in seen), anchors])
             targets = softmax(features @ heads["view"])
@@ -127,7 +128,7 @@ class Refiner:
                 softmax((features @ heads["view"])[: len(usable), 1:-1]) * ~usable[:, None]
             )
             own[:, 0], own[:, -1] = usable, 0
-            heads["view"] = _nearby(heads["view"], features, _view_loss(targets), VIEW_ANCHOR)
+            heads["view"] = _nearby(heads["view"], features, _view_loss(targets), VIEW_PULL)
         return heads
 
     def verdicts(self, heads: Heads, seen: Sequence[Seen]) -> list[Verdict]:

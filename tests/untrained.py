@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from calibration import network
+from calibration import network, plan
 from edge.cli import main
 
 TINY = "--backbone", "test_resnet"
@@ -11,7 +11,10 @@ TINY = "--backbone", "test_resnet"
 
 @contextmanager
 def from_scratch():
-    with mock.patch.object(network, "create_backbone", lambda name, _: network._bare(name)):
+    with (
+        mock.patch.object(network, "create_backbone", lambda name, _: network._bare(name)),
+        mock.patch.multiple(plan, CPU_BATCH=8, RATE=2e-3),
+    ):
         yield
 
 

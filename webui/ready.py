@@ -153,5 +153,6 @@ def identify() -> ResponseReturnValue:
     signing = request.args.get("sign", type=int)
     if request.method == "GET":
         return render_template("clinician.html", recent=recent_clinicians(store()))
-    session["clinician"], session.permanent = (typed("name"), time.time()), True
+    # The cookie has no date of expiry, which a box with a wrong clock would put in the past.
+    session["clinician"] = typed("name"), time.time()
     return redirect(f"/cases/{signing}/sign" if signing else "/", 303)

@@ -14,6 +14,8 @@ INPUT_SIZE = 224
 UNSHARP = (2.0, 1.0)
 MIN_SIDE = 128
 MIN_STRUCTURE, MIN_OVER_NOISE = 0.5, 1.5  # in levels of 255, and against the camera's own noise
+LIGHTING_SIDE = 41
+MAX_NOISE = 2.0  # more than a camera adds, so it is fine texture
 MAX_SATURATED = 0.1
 MIN_CRISPNESS = 1.3
 FULL_SCALES = [np.float32(2**bits - 1) / np.float32(257) for bits in (10, 12, 14)]
@@ -47,11 +49,11 @@ def why_unreadable(green: Array) -> str:
     if np.mean(green[::4, ::4] >= full_scale) > MAX_SATURATED:
         return "saturated. Photograph it again with the usual exposure."
     half = cv2.resize(middle_of(green), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    smooth, (height, width) = cv2.GaussianBlur(half, (0, 0), 2), half.shape
-    lighting = cv2.blur(smooth, (width // 12 | 1, height // 12 | 1))
+    smooth = cv2.GaussianBlur(half, (0, 0), 2)
+    lighting = cv2.blur(smooth, (LIGHTING_SIDE, LIGHTING_SIDE))
     structure = np.quantile(np.abs(smooth - lighting)[::3, ::3], 0.995)
     noise = np.median(np.abs(half - smooth)[::3, ::3])
-    if structure < max(MIN_STRUCTURE * full_scale / 255, MIN_OVER_NOISE * noise):
+    if structure < max(MIN_STRUCTURE * full_scale / 255, MIN_OVER_NOISE * min(noise, MAX_NOISE)):
         return "blank. Check that the section is in the field, and that the lamp is on."
     return (
         "out of focus. Focus, and photograph it again." if crispness(half) < MIN_CRISPNESS else ""

@@ -186,7 +186,11 @@ def test_refining_refuses_thin_noisy_and_forgetful_lessons(
         )
     true = write_table(
         tmp_path / "true.csv",
-        [{"file": path, "grade": at} for at in "13" for path in stills[at][:15]],
+        [
+            {"file": path, "grade": at}
+            for at in "123"
+            for path in stills[at][: 20 if at == "2" else 8]
+        ],
     )
     assert "refused" in in_process("refine", true, "--out", "out", ok=False).stderr
     skewed = write_table(
@@ -279,7 +283,7 @@ def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypat
         for start, levels in looks.items()
         for at in range(20)
     ]
-    monkeypatch.setattr(train, "DRAWS", 50)
+    monkeypatch.setattr(train, "DRAWS", 14)
     out, options = tmp_path / "uceis", ("--scale", tmp_path / "uceis.toml", *TINY)
     with from_scratch():
         in_process("train", write_table(tmp_path / "labels.csv", rows), "--out", out, *options)

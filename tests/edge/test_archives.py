@@ -1,6 +1,7 @@
 """A trial's whole archive: stopped and resumed, on many processes, and on a Ray cluster."""
 
 import os
+import secrets
 import subprocess
 import sys
 from pathlib import Path
@@ -67,6 +68,7 @@ def test_a_ray_cluster_gives_the_same_tables(archive, expected, tmp_path):
     port, log = free_port(), tmp_path / "ray.log"
     environment = os.environ | {"LD_PRELOAD": str(compiled("loopback.c", tmp_path / "loopback.so"))}
     environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # which, on Linux too, means loopback
+    environment |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
     command = [
         Path(sys.executable).with_name("ray"),
         "start",
@@ -88,7 +90,7 @@ def test_a_ray_cluster_gives_the_same_tables(archive, expected, tmp_path):
             stdout=output,
         )
         try:
-            until(lambda: "runtime started" in log.read_text(), 90)
+            until(lambda: "runtime started" in log.read_text() or head.poll(), 60)
             environment |= {"RAY_TMPDIR": short}
             endoscore(
                 "score", archive, *tables(tmp_path), "--ray", f"127.0.0.1:{port}", env=environment

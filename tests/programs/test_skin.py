@@ -44,8 +44,8 @@ def model(ratings):
     """A tiny network, which learns the plainest signs and must withhold the rest."""
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
         patched.setattr(train, "INPUT_SIZE", 64)
-        patched.setattr(train, "DRAWS", 60)
-        patched.setattr(train, "HEAD_RATE", 0.03)
+        patched.setattr(train, "DRAWS", 15)
+        patched.setattr(train, "HEAD_RATE", 0.01)
         in_process(
             "train", ratings, "--program", "skin", "--out", ratings.with_name(".model"), *TINY
         )
@@ -133,7 +133,7 @@ def test_phone_pictures_are_read_upright_and_poor_ones_get_advice(shared, tmp_pa
         spoiled = {
             "blurred": cv2.GaussianBlur(photograph, (0, 0), len(photograph) / 80),
             "too dark": photograph // 7,
-            "overexposed": cv2.convertScaleAbs(photograph, alpha=3),
+            "overexposed": cv2.convertScaleAbs(photograph, alpha=400 / photograph.mean()),
             "too small": photograph[:200],
         }
         assert all(
