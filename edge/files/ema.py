@@ -22,7 +22,8 @@ def _pictures(green: Array) -> dict[str, bytes]:
     exact = np.rint(green * 257).astype(np.uint16)
     is_8_bit = not (exact % 257).any()
     original = cv2.imencode(".png", (exact // 257).astype(np.uint8) if is_8_bit else exact)[1]
-    shown, black = cv2.convertScaleAbs(green), np.zeros(green.shape, np.uint8)
+    # Every slide is brightened alike, so that a faint one can be read and still looks fainter.
+    shown, black = cv2.convertScaleAbs(np.sqrt(255 * green)), np.zeros(green.shape, np.uint8)
     return {"photograph": jpeg_of(cv2.merge([black, shown, black])), "original": original.tobytes()}
 
 

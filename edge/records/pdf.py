@@ -85,8 +85,7 @@ def _results(report: Report) -> list[platypus.Flowable]:
         _text(name, 7.5, colour=QUIET) for name in ("Result", "Clinician", "Model")
     ]
     cells: list[list[object]] = [
-        [_text(name), _text(own, font=REGULAR if own.endswith("*") else BOLD), _text(model)]
-        for name, own, model in rows[:MAX_ROWS]
+        [_text(name), _text(own, font=BOLD), _text(model)] for name, own, model in rows[:MAX_ROWS]
     ]
     table = _table(
         [heading, *cells], [0.41, 0.31, 0.28], ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)

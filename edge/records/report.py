@@ -113,7 +113,7 @@ def _sheet_figures(sheet: Sheet, data: Path) -> list[Figure]:
 def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:
     summary, manifest = procedure.summary, procedure.manifest
     notes = [
-        f"{summary.assessable:.0%} of {clock(summary.seconds)} minutes was assessable."
+        f"{summary.assessable:.0%} of the recording ({clock(summary.seconds)}) was assessable."
     ] * manifest.LIVE
     if isinstance(manifest, ColitisManifest) and manifest.scale.name == MAYO.name:
         notes.append("The subscore is that of Schroeder et al. 1987.")
@@ -179,13 +179,15 @@ def report_of(case: Case, data: Path, institution: str = "", with_patient: bool 
 
 
 def result_rows(report: Report) -> list[tuple[str, str, str]]:
-    """Return what was judged, with the reviewed or the clinician's value, and then the model's."""
+    """Return what was judged, with the clinician's own value, and then the model's."""
     rows: dict[str, list[str]] = {}
     for one in report.observations:
         name = ", ".join(
             filter(None, (one.subject.capitalize(), "" if one.site else one.code.display))
         )
-        rows.setdefault(name, ["", ""])[one.by == "model"] = one.text + "*" * (one.by == "reviewed")
+        rows.setdefault(name, ["", ""])[one.by != "clinician"] = one.text + "*" * (
+            one.by == "reviewed"
+        )
     return [(name, own, model) for name, (own, model) in rows.items()]
 
 

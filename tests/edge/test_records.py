@@ -152,6 +152,9 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
         page.goto("/")
         expect(page.locator("#bookings button")).to_have_count(1)
         inspect_at_both_sizes(page, "worklist")
+        page.locator("#bookings button").tap()  # which only shows the hidden names
+        page.wait_for_timeout(400)
+        assert store.waiting_patient() == Patient()
         page.locator("#bookings button").tap()
         expect(page.locator(".ready")).to_contain_text("Παπαδοπούλου, Жанна")
         page.goto(f"/cases/{store_procedure(store, bundle, fps=5)}")

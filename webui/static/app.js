@@ -100,8 +100,14 @@ function veil() {
   const since = Date.now() - Number(sessionStorage.touched ?? 0);
   document.body.classList.toggle("veiled", since < 0 || since > HIDE_NAMES_AFTER_MS);
 }
+// The touch that brings the names back must not also choose or confirm one that nobody could read.
+let wasVeiled = false;
+document.addEventListener("click", (event) => {
+  if (wasVeiled && event.target.closest("[name=booking], [name=confirmed]")) event.preventDefault();
+});
 for (const kind of ["pointerdown", "keydown"]) {
   document.addEventListener(kind, () => {
+    wasVeiled = document.body.classList.contains("veiled");
     sessionStorage.touched = Date.now();
     veil();
   });
