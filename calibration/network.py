@@ -94,8 +94,9 @@ class Network(nn.Module):
             nn.init.zeros_(head.weight)
             nn.init.zeros_(head.bias)
         mean, spread = torch.tensor(IMAGENET_DEFAULT_MEAN), torch.tensor(IMAGENET_DEFAULT_STD)
-        self.register_buffer("gain", torch.ones(size, size, 1) / (255 * spread), persistent=False)
-        self.register_buffer("offset", -mean / spread, persistent=False)
+        whole = torch.ones(size, size, 1)  # ONNX Runtime is slow to broadcast along a short axis
+        self.register_buffer("gain", whole / (255 * spread), persistent=False)
+        self.register_buffer("offset", whole * -mean / spread, persistent=False)
 
     def planes(self, pictures: Tensor) -> Tensor:
         planes = (pictures.to(self.gain.dtype) * self.gain + self.offset).permute(0, 3, 1, 2)

@@ -1,5 +1,6 @@
 """The `endoscore` command. Each package adds its own commands through an entry point."""
 
+import gc
 import sys
 from importlib.metadata import entry_points, version
 from typing import Annotated
@@ -25,6 +26,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Start-up is mostly imports, which the collector would scan over and over.
+    gc.set_threshold(50_000)
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,

@@ -154,6 +154,11 @@ class Sign(Record):
         return len(self.levels) - self.graded
 
     @property
+    def heading(self) -> str:
+        """Return its column's name, which gives the scale only where that is known."""
+        return f"{self.key} {self.scale}" if self.graded and self.scale_is_stated else self.key
+
+    @property
     def scale(self) -> str:
         return f"{self.levels[0]}-{self.levels[-1]}" if self.graded else ", ".join(self.levels)
 

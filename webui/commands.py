@@ -1,10 +1,9 @@
 """`endoscore web` and `pair`."""
 
 import os
-import signal
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Annotated
 
 import typer
@@ -21,9 +20,7 @@ def web(data: DataFolder, port: Port = None) -> None:
     """Serve the touchscreen's pages. `run` and `demo` do this by themselves."""
     from webui.server import serve
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        serve(data, service_settings(data).with_options(web={"port": port}).web)
+    serve(data, service_settings(data).with_options(web={"port": port}).web)
 
 
 @app.command()

@@ -12,6 +12,7 @@ from typing import IO
 
 from flask import Blueprint, abort, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import GatewayTimeout, ServiceUnavailable
 
 from edge.files.reading import Reader, Result, Wanted, open_reader
 from edge.store.intake import Intake
@@ -67,7 +68,8 @@ def _read(reader: Reader, content: IO[bytes], wanted: Wanted) -> Result:
 def skin() -> ResponseReturnValue:
     """Take a photograph as the body, or as a form's file. Nothing is stored."""
     bundle, reader = _engine("skin")
-    content = next((file.stream for file in request.files.values()), request.stream)
+    files = request.files.values() if request.mimetype == "multipart/form-data" else ()
+    content = next((file.stream for file in files), request.stream)
     return {"engine": bundle.id, **_read(reader, content, Wanted()).record}
 
 
@@ -80,14 +82,21 @@ def add(program: Program) -> ResponseReturnValue:
         raise ReviewError("Choose a picture first.")
     intake = Intake(store(), bundle, actor(), len(files), procedure)
     for place, file in enumerate(files, 1):
+        name = (file.filename or "")[:200]
         try:
-            picture = _read(reader, file.stream, Wanted(review=True)).for_review
-            assert picture
-            if program == "ema":  # a refused slide is shown too, so that none goes missing
-                picture.content["name"] = (file.filename or "")[:200]
-            elif reason := picture.content["reason"]:
-                raise InputError(f"Not added: {reason}")
-            intake.add(picture)
-        except InputError as error:
-            flash(f"Picture {place} of {len(files)}. {error}")
+            result = _read(reader, file.stream, Wanted(review=True))
+            if not (picture := result.for_review):
+                raise InputError(f"Not added: {result.record['reason']}")
+            intake.add(
+                picture._replace(content=picture.content | {"name": name})
+                if program == "ema"
+                else picture
+            )
+        except (InputError, ServiceUnavailable, GatewayTimeout) as error:
+            cause = (
+                str(error) if isinstance(error, InputError) else "The box was busy. Add it again."
+            )
+            intake.note_unreadable(name, cause)
+            if program == "skin":
+                flash(f"Picture {place} of {len(files)}. {cause}")
     return redirect(f"/cases/{intake.procedure}" if intake.procedure else request.full_path, 303)

@@ -122,8 +122,11 @@ def _patient_in_form(known: Patient) -> Patient:
     entered = Patient(
         typed("number").upper(), typed("name"), typed("born") and typed_date(typed("born"))
     )
-    # The worklist's order stays only while it is plainly the same patient.
-    return known if replace(known, number=known.number.upper()).who == entered.who else entered
+    if not known.study or known.number.upper() != entered.number:
+        return entered
+    # The same number with a corrected name or birth date is still the worklist's order.
+    as_ordered = known.dicom_name if entered.name == known.name else ""
+    return replace(known, name=entered.name, born=entered.born, dicom_name=as_ordered)
 
 
 @pages.route("/patient", methods=["GET", "POST"])

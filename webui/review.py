@@ -13,6 +13,7 @@ from edge.programs.questions import questions_of
 from edge.scoring.edits import stretch
 from edge.store.cases import Case
 from edge.store.findings import Edit
+from edge.store.history import RETRACTED
 from edge.store.outbox import deliveries_of
 from edge.store.procedures import Store
 from edge.store.sheet import Sheet
@@ -40,7 +41,7 @@ AMENDMENT_REASONS = (
     "Grade reconsidered",
     "Wrong patient",
     "Findings completed",
-    "Entered in error",
+    RETRACTED,
 )
 
 

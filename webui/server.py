@@ -2,6 +2,7 @@
 
 import http.client
 import logging
+import signal
 import threading
 import time
 from contextlib import closing, suppress
@@ -20,7 +21,7 @@ from webui.access import Access
 from webui.app import create_app
 from webui.guard import MAX_FORM_BYTES, MAX_UPLOAD_BYTES
 
-LOOK_EVERY_S = 0.5
+LOOK_EVERY_S = 0.25
 MAX_BODY_BYTES = max(MAX_UPLOAD_BYTES.values())
 
 log = logging.getLogger(__name__)
@@ -90,13 +91,17 @@ class Listeners:
 
 
 def serve(data: Path, web: Web) -> None:
+    # A flag and not an exception, which could strike while a listener is half closed.
+    stops: list[int] = []
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda received, _: stops.append(received))
     logging.getLogger("waitress").setLevel(logging.ERROR)
     # One connection stays open, or SQLite would checkpoint after every request.
     with locks.hold(data, "web"), closing(Store(data)):
         watchdog, app = Watchdog(), create_app(data)
         app.extensions["endoscore"].errands.start()
         with closing(Listeners(app, data, web)) as listeners:
-            while True:
+            while not stops:
                 listeners.keep_open()
                 if listeners.port is None or listeners.answers():
                     watchdog.ping()

@@ -124,6 +124,8 @@ def train(
 ) -> Results | None:
     stage(f"Describing {len(slides)} slides")
     data = Data(slides)
+    if flagged := ema.flagged_classes(data.classes):
+        say(f"Neither positive nor negative, so always flagged for a person: {', '.join(flagged)}.")
     count = min(classifiers.fewest_patients(data.labels, data.groups), MAX_FOLDS)
     folds = classifiers.folds_of(data.labels, data.groups, count, plan.seed)
     methods = [

@@ -66,7 +66,7 @@ def _json_row(path: Path, place: int, *parts: dict[str, Any]) -> Row:
 
 
 def _coco(path: Path, document: dict[str, Any]) -> Iterator[Row]:
-    names = {category["id"]: category["name"] for category in document["categories"]}
+    names = {category["id"]: category["name"] or "" for category in document["categories"]}
     boxes: dict[object, list[dict[str, Any]]] = {image["id"]: [] for image in document["images"]}
     for one in document["annotations"]:
         x, y, width, height = map(float, one["bbox"])

@@ -150,6 +150,7 @@ def restore(file: Path, data: DataFolder) -> None:
     with locks.hold(data, "scorer"):
         restore(file, data, user())
     say(f"Restored {file} to {data}. Set the PIN, and pair any tablet, with `endoscore pair`.")
+    say("A backup holds no engines or keys. Until you install yours, the starter grades.")
 
 
 @app.command()

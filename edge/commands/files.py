@@ -96,6 +96,10 @@ def score(
     check_tables(csv, frames)
     if resume and not csv:
         raise InputError("--resume goes on from a table. Add --csv with the earlier run's.")
+    if resume and data:
+        raise InputError(
+            "--resume would split a batch in two. Discard its case, and score it again."
+        )
     bundle, profile = open_model(model, site, program, data)
     reader, wanted = open_reader(bundle, profile), Wanted(bool(frames), bool(evidence), bool(data))
     if data and bundle.manifest.LIVE:
@@ -136,6 +140,8 @@ def score(
             if isinstance(result, InputError):
                 failed = True
                 say(result)
+                if data:
+                    intake.note_unreadable(path.name, str(result).removeprefix(f"{path}: "))
                 continue
             if warning := result.record.get("warning"):
                 say(f"{path}: {warning}.")

@@ -89,5 +89,5 @@ def withdraw(patient: Annotated[str, typer.Argument(metavar="NUMBER")], data: Da
     print(pseudonym)
     say(
         f"{cases} stored cases have that number. The next contribution tells the hub, "
-        "or give the hub this pseudonym."
+        "or give the hub this pseudonym. Do the same on every other box that saw the patient."
     )

@@ -23,7 +23,10 @@ def _pictures(green: Array) -> dict[str, bytes]:
     is_8_bit = not (exact % 257).any()
     original = cv2.imencode(".png", (exact // 257).astype(np.uint8) if is_8_bit else exact)[1]
     # Every slide is brightened alike, so that a faint one can be read and still looks fainter.
-    shown, black = cv2.convertScaleAbs(np.sqrt(255 * green)), np.zeros(green.shape, np.uint8)
+    shown, black = (
+        cv2.convertScaleAbs(np.sqrt(255 * ema.gain_of(green) * green)),
+        np.zeros(green.shape, np.uint8),
+    )
     return {"photograph": jpeg_of(cv2.merge([black, shown, black])), "original": original.tobytes()}
 
 
@@ -36,7 +39,7 @@ class SlideReader:
         self._manifest, self._runner = bundle.manifest_of(EmaManifest), OnnxRunner.open(bundle)
 
     def _flag(self, label: str, confidence: float, green: Array) -> str:
-        if ema.needs_a_person(label):
+        if label in ema.flagged_classes(self._manifest.classes):
             return label
         if sorted(green.shape) != sorted(
             self._manifest.field_size

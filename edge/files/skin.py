@@ -54,13 +54,14 @@ class SignReader:
         self._manifest, self._engine = bundle.manifest_of(SkinManifest), bundle.id
         self._runner = OnnxRunner.open(bundle)
         self._signs = [sign for sign in self._manifest.signs if not sign.withheld]
-        names = (f"{one.key} {one.scale}" if one.graded else one.key for one in self._signs)
+        names = (sign.heading for sign in self._signs)
         self.columns: tuple[str, ...] = ("reason", *names)
 
     def read(self, path: Path, wanted: Wanted, on_progress: OnProgress | None = None) -> Result:
         photograph, manifest = read_photograph(path), self._manifest
-        reason, signs = why_unreadable(photograph, manifest.input_size), {}
-        if not reason:
+        reason = refusal = why_unreadable(photograph, manifest.input_size)
+        signs = {}
+        if not refusal:
             [logits] = self._runner.run(network_input(photograph, manifest.input_size))
             signs = skin.results_of(logits, manifest)
             reason = (
@@ -82,6 +83,6 @@ class SignReader:
             [(reason or None, *(answers.get(sign.key) for sign in self._signs))],
             [told or reason],
             for_review=ForReview({"photograph": jpeg_of(photograph)}, content)
-            if wanted.review
+            if wanted.review and not refusal
             else None,
         )

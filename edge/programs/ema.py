@@ -25,19 +25,27 @@ def _words(label: str) -> str:
     return " ".join(re.findall("[a-z]+", label.lower()))
 
 
-def needs_a_person(label: str) -> bool:
-    """Class names come from the data, so this goes by their words, or the published numerals."""
-    return bool(
-        re.search(r"equivocal|borderline|indeterminate|defici|^(class )?(iii|iv)$", _words(label))
-    )
+def _is_doubtful(label: str) -> bool:
+    return bool(re.search(r"equiv|borderline|indetermin|\bdef|^(class )?(iii|iv)$", _words(label)))
 
 
 def is_negative(label: str) -> bool:
-    return bool(re.search(r"\bneg|^(class )?ii$", _words(label))) and not needs_a_person(label)
+    """Class names come from the data, so this goes by their words, or the published numerals."""
+    return bool(re.search(r"\bneg|^(class )?ii$", _words(label))) and not _is_doubtful(label)
 
 
 def is_positive(label: str) -> bool:
-    return bool(re.search(r"\bpos|^(class )?i$", _words(label))) and not needs_a_person(label)
+    return bool(re.search(r"\bpos|^(class )?i$", _words(label))) and not _is_doubtful(label)
+
+
+def flagged_classes(classes: tuple[str, ...]) -> list[str]:
+    """Only a plain positive or negative goes unread. An unknown name may mean anything."""
+    return [one for one in classes if not (is_positive(one) or is_negative(one))]
+
+
+def gain_of(green: Array) -> int:
+    """Return 16 for a 12-bit camera's values in a 16-bit file, and otherwise 1."""
+    return 16 if green.max() <= FULL_SCALES[1] and (green[::16, ::16] % 1).any() else 1
 
 
 def why_unreadable(green: Array) -> str:
@@ -53,7 +61,7 @@ def why_unreadable(green: Array) -> str:
     lighting = cv2.blur(smooth, (LIGHTING_SIDE, LIGHTING_SIDE))
     structure = np.quantile(np.abs(smooth - lighting)[::3, ::3], 0.995)
     noise = np.median(np.abs(half - smooth)[::3, ::3])
-    if structure < max(MIN_STRUCTURE * full_scale / 255, MIN_OVER_NOISE * min(noise, MAX_NOISE)):
+    if structure < max(MIN_STRUCTURE / gain_of(green), MIN_OVER_NOISE * min(noise, MAX_NOISE)):
         return "blank. Check that the section is in the field, and that the lamp is on."
     return (
         "out of focus. Focus, and photograph it again." if crispness(half) < MIN_CRISPNESS else ""

@@ -77,7 +77,7 @@ def results_of(logits: Array, manifest: SkinManifest) -> dict[str, dict[str, Any
             "system": SYSTEMS.get(code.system, PROJECT_SYSTEM),
             "code": code.code,
             "value": int(level) if sign.graded else level,
-            "scale": sign.scale,
+            "scale": sign.scale + ", assumed" * (not sign.scale_is_stated),
             "confidence": round(float(chances.max()), 3),
         }
         if sign.graded:

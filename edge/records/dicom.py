@@ -13,12 +13,12 @@ from engines.errors import ReviewError
 
 SCHEMES = {"snomed": "SCT", "loinc": "LN", "project": "99ENDOSCORE"}
 IMPLEMENTATION = uid.UID("2.25.139542086215417603912460318557702114801")
-LONG, SHORT = 64, 16
+MAX_LETTERS = 64
 
 
-def _text(text: str, limit: int = LONG) -> str:
-    """A backslash would split the value in two. Limits are counted in bytes, as validators do."""
-    return re.sub(r"[\\\x00-\x1f]", " ", text).encode()[:limit].decode(errors="ignore")
+def _text(text: str) -> str:
+    """A backslash would split the value in two."""
+    return re.sub(r"[\\\x00-\x1f]", " ", text)[:MAX_LETTERS]
 
 
 def _name(typed: str) -> str:
@@ -73,7 +73,7 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
 def _image(report: Report, figure: Figure, number: int) -> Dataset:
     is_skin, jpeg = report.procedure.program == "skin", figure.path.read_bytes()
     kind = uid.VLPhotographicImageStorage if is_skin else uid.VLEndoscopicImageStorage
-    made = _object(report, kind, uid.JPEGBaseline8Bit, figure.time, figure.site)
+    made = _object(report, kind, uid.JPEGBaseline8Bit, figure.path.name, figure.site)
     made.Modality, made.SeriesNumber, made.InstanceNumber = "XC" if is_skin else "ES", 1, number
     made.ImageType, made.PatientOrientation = ["ORIGINAL", "PRIMARY"], ""
     made.AcquisitionContextSequence = []
@@ -112,7 +112,8 @@ def _document(report: Report, pdf: bytes) -> Dataset:
 
 
 def objects_of(report: Report, pdf: bytes) -> list[Dataset]:
-    images = (_image(report, figure, number) for number, figure in enumerate(report.figures, 1))
+    once_each = {figure.path: figure for figure in report.figures}.values()  # lesions share frames
+    images = (_image(report, figure, number) for number, figure in enumerate(once_each, 1))
     return [*images, _document(report, pdf)]
 
 

@@ -132,7 +132,7 @@ def transaction_of(report: Report, pdf: bytes, conclusion: str, settings: Settin
     )
     procedure = _filled(
         resourceType="Procedure",
-        status="completed",
+        status=report.status if report.status == "entered-in-error" else "completed",
         code=_concept(report.examination.procedure, project),
         subject=subject,
         performedDateTime=report.performed,

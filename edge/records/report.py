@@ -15,6 +15,7 @@ from edge.records.observations import Observation, observations_of
 from edge.sheets import clock
 from edge.store.assessment import Assessment
 from edge.store.cases import Case
+from edge.store.history import RETRACTED
 from edge.store.patients import Patient
 from edge.store.procedures import Procedure
 from edge.store.sheet import Sheet
@@ -27,7 +28,6 @@ RESEARCH = "Made with endoscore, which is research software and not an approved 
 
 class Figure(NamedTuple):
     path: Path
-    time: float
     caption: str
     site: Code | None = None
     corners: tuple[float, ...] = ()  # of a lesion, as shares of the picture
@@ -58,8 +58,12 @@ class Report:
         return EXAMINATIONS[self.procedure.program]
 
     @property
-    def status(self) -> Literal["preliminary", "final", "amended"]:
-        return "preliminary" if not self.signed else "amended" if self.signed.reason else "final"
+    def status(self) -> Literal["preliminary", "final", "amended", "entered-in-error"]:
+        if not self.signed:
+            return "preliminary"
+        if self.signed.reason == RETRACTED:
+            return "entered-in-error"
+        return "amended" if self.signed.reason else "final"
 
     @property
     def software(self) -> str:
@@ -87,20 +91,16 @@ def _graded_figures(assessment: Assessment, data: Path) -> list[Figure]:
         grade = one.grade if whose == "clinician" or one.grade is None else one.model_grade
         told = "not graded" if grade is None else f"{whose} {grade}"
         caption = ", ".join(filter(None, (clock(one.picture.time), one.segment, told)))
-        figures.append(
-            Figure(
-                data / one.picture.file, one.picture.time, caption, SEGMENTS.get(one.segment or "")
-            )
-        )
+        figures.append(Figure(data / one.picture.file, caption, SEGMENTS.get(one.segment or "")))
     return figures
 
 
 def _sheet_figures(sheet: Sheet, data: Path) -> list[Figure]:
     kind = "Photograph" if sheet.manifest.program == "skin" else "Lesion"
-    return [
+    own = [Figure(data / one.file, f"Kept at {clock(one.time)}") for one in sheet.own_pictures]
+    marked = [
         Figure(
             data / line.file,
-            line.number,
             f"{kind} {line.number}"
             + (f", {region}" if (region := line.answers.get("region")) else ""),
             corners=tuple(line.content.get("corners", ())),
@@ -108,6 +108,7 @@ def _sheet_figures(sheet: Sheet, data: Path) -> list[Figure]:
         for line in sheet.lines
         if not line.is_rejected
     ]
+    return marked + own
 
 
 def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:

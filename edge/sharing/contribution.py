@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
@@ -56,8 +57,9 @@ def _sealed(store: Store, cases: list[Taught]) -> bytes:
         assert isinstance(one.manifest, ColitisManifest)
         pictures = {}
         for picture, labels in one.lessons:
-            content = _shareable(picture)
-            files[name := f"{digest(content)}.jpg"], pictures[name] = content, labels
+            with suppress(InputError):  # one damaged picture must not hold up a withdrawal
+                content = _shareable(picture)
+                files[name := f"{digest(content)}.jpg"], pictures[name] = content, labels
         about = {"case": one.case, "patient": one.patient, "scale": one.manifest.scale.name}
         revision = len(store.signatures(one.id))  # counted within the case, for the same reason
         shared.append(SharedCase(**about, revision=revision, pictures=pictures))

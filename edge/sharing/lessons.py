@@ -9,7 +9,7 @@ from edge.programs.questions import REJECTED
 from edge.sheets import as_csv
 from edge.store.assessment import Assessment
 from edge.store.cases import Case
-from edge.store.history import signed_ids
+from edge.store.history import RETRACTED, signed_ids
 from edge.store.procedures import Store
 from edge.store.sheet import Sheet
 from engines.bundle import digest
@@ -54,10 +54,8 @@ def _graded(case: Case, assessment: Assessment, scale: Scale) -> Iterator[tuple[
 def _answered(sheet: Sheet, manifest: Manifest, rater: str) -> Iterator[tuple[str, Labels]]:
     for line in sheet.lines:
         if isinstance(manifest, SkinManifest):
-            signs = [sign for sign in manifest.signs if sign.key in line.clinician]
-            columns = {f"{one.key} {one.scale}" if one.graded else one.key: one for one in signs}
-            labels = {name: line.clinician[sign.key] for name, sign in columns.items()}
-            if labels:
+            said = line.clinician
+            if labels := {one.heading: said[one.key] for one in manifest.signs if one.key in said}:
                 yield line.file, {**labels, "rater": rater}
         elif label := line.clinician.get("label"):
             if manifest.program == "ema" and label != REJECTED:
@@ -82,7 +80,9 @@ def taught(store: Store, program: Program, unshared: bool = False) -> Iterator[T
             found = _graded(case, assessed, manifest.scale)
         lessons = [Lesson(store.data / file, labels) for file, labels in found]
         names = store.pseudonym("case", procedure.uid), store.patient_pseudonym(procedure)
-        present = [one for one in lessons if one.picture.exists()]
+        present = [
+            one for one in lessons if one.picture.exists() and signature["reason"] != RETRACTED
+        ]
         yield Taught(number, *names, signature["id"], manifest, present)
 
 

@@ -124,9 +124,15 @@ class Case:
     def confirm_date(self, text: str) -> None:
         """Give the date of a case that started while the clock could not be trusted."""
         with self._store.transaction():
-            if self._store.get(self.id).performed is None:
-                query = "UPDATE procedures SET performed = ? WHERE id = ?"
-                self._store.rows(query, typed_date(text, EARLIEST_YEAR), self.id)
+            known = self._store.get(self.id)
+            # A date that a person gave may be mistyped, so an amendment can give another.
+            if known.performed is None or (
+                text and known.has_typed_date and known.review != "signed"
+            ):
+                day = typed_date(text, EARLIEST_YEAR)
+                if day > timestamp()[:10] and self._store.clock_is_trusted():
+                    raise ReviewError(f"{day} has not come yet. Check the date.")
+                self._store.rows("UPDATE procedures SET performed = ? WHERE id = ?", day, self.id)
                 self._store.audit(self._actor, "confirmed the date", self.id)
             self.procedure = self._store.get(self.id)
 

@@ -6,6 +6,7 @@ from edge.store.patients import searchable
 from edge.store.procedures import Store
 
 PAGE = 20
+RETRACTED = "Entered in error"  # the reason of an amendment that takes the whole case back
 TO_DO = "review IN ('open', 'amending')"
 COLUMNS = """
     id, started, state, review, program,
@@ -35,10 +36,11 @@ def count_unsigned(store: Store) -> int:
 
 def signed_cases_of(store: Store, number: str) -> list[sqlite3.Row]:
     # An amendment that is not yet signed moves no grade to another patient.
-    signed = """patient_number = (SELECT json_extract(result, '$.patient.number')
+    signed = """patient_number =
+        (SELECT iif(reason = ?2, NULL, json_extract(result, '$.patient.number'))
         FROM signatures WHERE procedure = procedures.id ORDER BY id DESC)"""
-    query = f"SELECT {COLUMNS} FROM procedures WHERE patient_number = ? AND {signed} ORDER BY id"
-    return store.rows(query, number) if number else []
+    query = f"SELECT {COLUMNS} FROM procedures WHERE patient_number = ?1 AND {signed} ORDER BY id"
+    return store.rows(query, number, RETRACTED) if number else []
 
 
 def ids_after(store: Store, newest: float | None) -> list[int]:
@@ -108,5 +110,7 @@ def graded_cases(store: Store) -> list[sqlite3.Row]:
         (SELECT value {own}) AS blinded, EXISTS (SELECT 1 {own}) AS was_blinded
         FROM procedures LEFT JOIN signatures ON signatures.id =
             (SELECT max(id) FROM signatures WHERE procedure = procedures.id)
-        WHERE program = 'colitis' AND review != 'discarded' AND summary IS NOT NULL"""
+        WHERE program = 'colitis' AND review != 'discarded' AND summary IS NOT NULL
+        AND reason IS NOT ?""",
+        RETRACTED,
     )

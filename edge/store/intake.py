@@ -1,6 +1,9 @@
 """Store photographs or slides, with the model's answers, as one case for review."""
 
+import numpy as np
+
 from edge.files.reading import ForReview
+from edge.scoring.redact import jpeg_of
 from edge.store.procedures import Store
 from engines.bundle import Bundle
 from engines.errors import ReviewError
@@ -15,8 +18,19 @@ class Intake:
         """Take so many pictures into a new case, or into an open one of the same engine."""
         self._store, self._bundle, self._actor, self.procedure = store, bundle, actor, procedure
         most = MAX_ITEMS[bundle.manifest.program]
-        if count + (len(store.items(procedure)) if procedure else 0) > most:
+        if count + (len(store.items(store.get(procedure).id)) if procedure else 0) > most:
             raise ReviewError(f"A case takes at most {most} pictures. Split them.")
+
+    def note_unreadable(self, name: str, cause: str) -> None:
+        """A slide whose file is damaged still has its place, so that no serum goes missing."""
+        if self._bundle.manifest.program == "ema":
+            content: dict[str, object] = {
+                "answers": {},
+                "confidence": None,
+                "reason": cause,
+                "name": name,
+            }
+            self.add(ForReview({"photograph": jpeg_of(np.zeros((96, 128, 3), np.uint8))}, content))
 
     def add(self, picture: ForReview) -> None:
         store = self._store

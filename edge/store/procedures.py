@@ -59,6 +59,10 @@ class Procedure:
     patient: Patient
 
     @property
+    def has_typed_date(self) -> bool:
+        return self.performed is not None and "T" not in self.performed
+
+    @property
     def program(self) -> Program:
         return self.manifest.program
 

@@ -41,6 +41,7 @@ class Sheet:
     manifest: Manifest
     findings: Findings
     lines: list[Line]
+    own_pictures: list[Picture]  # which the clinician kept during a hysteroscopy
 
     @property
     def shown(self) -> set[float]:
@@ -101,4 +102,5 @@ def sheet_of(
         )
         for number, time, content in items
     ]
-    return Sheet(manifest, findings, sorted(lines, key=lambda line: (not line.flag, line.number)))
+    own = [one for one in pictures if manifest.LIVE and one.kind != "candidate"]
+    return Sheet(manifest, findings, sorted(lines, key=lambda one: (not one.flag, one.number)), own)

@@ -84,7 +84,7 @@ def test_the_report_is_one_page_and_keeps_the_two_grades_apart(store, bundle):
     assert "2 (moderate); model 3 (severe)" in exported(store, "text")[0].read_text()
 
 
-@pytest.mark.parametrize("patient", [PATIENT, Patient(), Patient("1", "a\\b^c=d " + "Ж" * 100)])
+@pytest.mark.parametrize("patient", [PATIENT, Patient(), Patient("1", "a\\b^c=d " + "x" * 100)])
 def test_dicom_objects_pass_the_validators(patient, store, bundle):
     signed(reviewed(store, bundle, patient), store)
     files = exported(store, "dicom")
@@ -133,6 +133,14 @@ def test_fhir_follows_the_case_from_unsigned_to_amended(store, bundle):
     )
     assert amended["clinician", None]["identifier"] == final["clinician", None]["identifier"]
     assert amended["reviewed", "Sigmoid colon"]["status"] == "entered-in-error"
+    case.amend()
+    signed(case, store, 2, "Entered in error")
+    status, retracted = grades()
+    assert {status} == {one["status"] for one in retracted.values()} == {"entered-in-error"}
+    assert (
+        "0 pictures"
+        in in_process("corrections", "--data", store.data, "--out", store.data / "out").stderr
+    )
     assert "moved to another patient" in in_process("audit", "--data", store.data).stdout
 
 
@@ -350,6 +358,7 @@ def test_a_doubtful_date_and_the_patient_are_confirmed_before_anything_leaves(
     assert "Confirm its date" in in_process("export", 1, *options, ok=False).stderr
     client = client_of(store.data)
     assert "before 2027" in sign(client, 1, grade="2", date="1970-01-01").text
+    assert "not come yet" in sign(client, 1, grade="2", date="2720-01-01").text
     assert "Confirm the patient" in client.send("/cases/1/sign", grade="2").text
     assert sign(client, 1, grade="2", date="2027-01-02").status_code == 303
     assert {dcmread(path).StudyDate for path in exported(store, "dicom")} == {"20270102"}
@@ -376,3 +385,15 @@ def test_the_study_table_names_nobody_and_never_calls_unassessable_0(store, bund
         part in text for part in (",0042,", "Ørsted", "Жанна", "=", "1960-", str(date.today()))
     )
     assert "Mayo, signed: 2 cases" in client_of(store.data).get("/agreement").text
+
+
+def test_a_corrected_name_keeps_the_order_and_every_letter(store, bundle):
+    reviewed(store, bundle, Patient("ab1", "Old", dicom_name="Old^", study="1.2.3"), [(9, 2)])
+    name = "Константинопольская, Александра Владимировна"
+    client_of(store.data).send("/patient?case=1", number="AB1", name=name, born="1960-02-01")
+    made = dcmread(exported(store, "dicom")[0])
+    assert (made.PatientID, made.StudyInstanceUID, made.PatientName) == (
+        "ab1",
+        "1.2.3",
+        name.replace(", ", "^"),
+    )

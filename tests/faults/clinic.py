@@ -164,5 +164,5 @@ class Clinic:
             version=version,
             grade=grade,
             confirmed="on",
-            date="2027-06-01",
+            date="2027-01-01",
         )

@@ -129,6 +129,17 @@ def test_onnx_gives_scikit_learns_scores(fit, graph_of, classes):
     )
 
 
+def test_only_plain_positives_and_negatives_go_unflagged():
+    doubtful = ["IgA def", "IgAD", "equivocal positive", "doubtful", "III", "4"]
+    assert ema.flagged_classes(("POS", "Negative", "class II", *doubtful)) == doubtful
+
+
+def test_a_damaged_file_keeps_its_place_in_the_batch(model, store, tmp_path):
+    (tmp_path / "serum 7.png").write_bytes(b"")
+    in_process("score", tmp_path / "serum 7.png", "--model", model, "--data", store.data, ok=False)
+    assert "serum 7.png,,,,empty file" in exported(store, "csv")[0].read_text()
+
+
 def test_negatives_are_dropped_to_the_number_of_positives():
     labels = np.repeat([0, 1, 2], [9, 30, 5])
     assert np.bincount(
@@ -151,6 +162,9 @@ def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
         )
     cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(fields[0])).astype(np.uint16) * 257)
     assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(fields[0]))
+    negative = read_field(shared / "data/fluorescence/NEG/NEG-2.png")
+    cv2.imwrite(str(tmp_path / "a.tif"), (16 * negative).astype(np.uint16))  # a 12-bit camera
+    assert not ema.why_unreadable(read_field(tmp_path / "a.tif"))
     cv2.imwrite(str(tmp_path / "a.tif"), (green * 500).clip(0, 4095).astype(np.uint16))
     assert "saturated" in ema.why_unreadable(read_field(tmp_path / "a.tif"))
 

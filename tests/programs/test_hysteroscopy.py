@@ -296,6 +296,7 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
         box.ready()
         box.press()
         box.until(lambda status: status.outlines)
+        box.press("--long")
         time.sleep(2)
         box.signal_scorer(signal.SIGSTOP)
         hung_at = box.shared.ring.written
@@ -322,12 +323,12 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
 
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/cases/1")
-        expect(page.locator("article")).to_have_count(1)
+        expect(page.locator("article strong")).to_have_text(["Marked area 1", "Your photograph"])
         for answer, label in (("no", "benign diffuse"), ("yes", "neoplastic")):
             tap(page, f"Menopause {answer}")
-            expect(page.locator("article .facts")).to_contain_text(f"model: {label}")
+            expect(page.locator("article .facts").first).to_contain_text(f"model: {label}")
         tap(page, "benign focal")
-        expect(page.locator("article .facts")).to_contain_text("you: benign focal")
+        expect(page.locator("article .facts").first).to_contain_text("you: benign focal")
         inspect_at_both_sizes(page, "lesions")
     client = client_of(store.data)
     assert sign(client, 1).status_code == 303
@@ -352,6 +353,6 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
     ]
     client.send("/cases/1/amend")
     client.send("/cases/1/answer", item=1, key="label", choice="rejected")
-    sign(client, 1, reason="Entered in error")
+    sign(client, 1, reason="Findings completed")
     assert hysteroscopy.CAUTION in exported(store, "text")[0].read_text()
-    assert len(exported(store, "dicom")) == 1
+    assert len(exported(store, "dicom")) == 2  # the report, and the clinician's own photograph

@@ -158,6 +158,8 @@ def test_the_endpoint_has_limits_and_the_apps_rules(model, ratings, key, store, 
     [expected] = in_process("score", ratings.with_name("0.jpg"), "--model", model, "--json").records
     for body in (photograph, {"photo": (io.BytesIO(photograph), "a.jpg")}):
         assert client.post("/api/skin", data=body).json["signs"] == expected["signs"]
+    as_curl_does = {"content_type": "application/x-www-form-urlencoded", "data": photograph}
+    assert client.post("/api/skin", **as_curl_does).status_code == 200
     for status, options in (
         (422, {"data": b"not a picture"}),
         (413, {"data": bytes(30_000_001)}),
