@@ -107,18 +107,22 @@ MAY_COST_THE_PICTURE = ("kill video", "freeze video", "drop the signal", "change
 class Campaign:
     def __init__(self, clinic, store, seed):
         self.clinic, self.store, self.rng = clinic, store, random.Random(seed)
-        self.done = Counter()
+        self.done, self.began = Counter(), [(0, "the start")]
         self.excused = [(0, time.monotonic())]  # spans in which the picture itself was upset
         self.in_room = {}  # by case, who was in the room when it started
         self.signed = {}  # by case, the patient and the grade that the box said it had signed
 
     def _upset(self, name):
         clinic, started = self.clinic, time.monotonic()
+        self.began.append((started, name))
         FAULTS[name](clinic, self.rng)
         clinic.recover()
         self.done[name] += 1
         if name in MAY_COST_THE_PICTURE:
+            # A video process that wakes from a freeze may take its card for lost, and open it anew.
             time.sleep(0.3)
+            until(lambda: not clinic.shared.signal.problem)
+            clinic.recover()
             self.excused.append((started, time.monotonic()))
 
     def _sign_what_has_ended(self):
@@ -183,6 +187,9 @@ class Campaign:
         times, numbers = shown["time"], shown["number"].astype(int)
         skips = np.flatnonzero((np.diff(numbers) % 256 != 1) | (np.diff(times) > STALE_S))
         lost = [at for at in skips if not self._is_excused(*times[at : at + 2])]
+        for at in lost:
+            since, name = max(one for one in self.began if one[0] < times[at + 1])
+            print(f"the picture skipped {times[at + 1] - since:.1f} s after: {name}")
 
         colours = np.array([[ImageColor.getrgb(one.colour) for one in MAYO.grades]], np.uint8)
         graded = np.abs(shown["badge"][:, None].astype(int) - _as_video(colours)).max(2).min(1) < 20
