@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.clips import SHARED
-from calibration.comparison import Comparison, contest
+from calibration.colitis.comparison import Comparison, contest
+from calibration.colitis.refining import Refiner, Seen
 from calibration.datasets import Example, assign_folds, read_dataset
-from calibration.refining import Refiner, Seen
 from edge.programs.colitis import MAYO
 from engines.bundle import Bundle
 from tests.drawn import save

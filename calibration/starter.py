@@ -15,17 +15,18 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from calibration import export, trials
+from calibration import export
 from calibration.bundling import colitis_manifest, write_bundle
-from calibration.commands import stages
+from calibration.colitis import trials
+from calibration.colitis.distilling import fit, fit_teacher
+from calibration.colitis.pool import Pool, build_pool, real_faults
+from calibration.colitis.train import teacher_rate
+from calibration.commands.train import stages
 from calibration.datasets import DataSet, Example, assign_folds, read_dataset, read_wall
-from calibration.distilling import fit, fit_teacher
 from calibration.fitting import analyse_held_out, fit_thresholds
 from calibration.loop import Recipe
 from calibration.network import DEFAULT_BACKBONE, Network
 from calibration.pages import render
-from calibration.pool import Pool, build_pool, real_faults
-from calibration.train import teacher_rate
 from edge.programs.colitis import INPUT_SIZE, MAYO, VIEWS
 from edge.scoring.analysis import CpuAnalyser
 from edge.scoring.scorer import Scorer

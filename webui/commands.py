@@ -44,7 +44,9 @@ def pair(
             say("No tablet is paired now.")
             return
         if sys.stdin.isatty():
-            question = "The engineer's PIN" + " (or nothing, to keep it)" * access.has_pin
+            question = "The engineer's PIN" + (
+                " (or nothing, to keep it)" if access.has_pin else ""
+            )
             pin = typer.prompt(question, "", True, True, show_default=False, err=True)
         else:
             pin = sys.stdin.readline().strip()

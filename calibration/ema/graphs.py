@@ -1,5 +1,7 @@
 """Write a fitted classifier as ONNX that gives its scores, so that no bundle holds a pickle."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -61,40 +63,44 @@ def svm_graph(model: Pipeline) -> bytes:
     return _model(nodes, constants, scaler.n_features_in_, len(offsets))
 
 
-def adaboost_graph(model: Pipeline) -> bytes:
+def _tree_rows(tree: Any, number: int, weight: float, classes: int) -> Iterator[dict[str, Any]]:
     """A leaf adds its tree's weight to the class that it votes for, and takes it from the rest."""
+    for node in range(tree.node_count):
+        is_leaf = tree.children_left[node] < 0
+        yield {
+            "nodes_treeids": number,
+            "nodes_nodeids": node,
+            "nodes_modes": "LEAF" if is_leaf else "BRANCH_LEQ",
+            "nodes_featureids": 0 if is_leaf else int(tree.feature[node]),
+            "nodes_values": float(tree.threshold[node]),
+            "nodes_truenodeids": 0 if is_leaf else int(tree.children_left[node]),
+            "nodes_falsenodeids": 0 if is_leaf else int(tree.children_right[node]),
+        }
+        for kind in range(classes if is_leaf else 0):
+            vote = 1 if kind == tree.value[node].argmax() else -1 / (classes - 1)
+            yield {
+                "target_treeids": number,
+                "target_nodeids": node,
+                "target_ids": kind,
+                "target_weights": float(vote * weight),
+            }
+
+
+def adaboost_graph(model: Pipeline) -> bytes:
     boosted = model[-1]
-    classes, columns = boosted.n_classes_, dict[str, Any]()
-
-    def note(**values: Any) -> None:
-        for name, value in values.items():
-            columns.setdefault(name, []).append(value)
-
-    shares = (
-        boosted.estimator_weights_ / boosted.estimator_weights_.sum() * (2 if classes == 2 else 1)
-    )
-    for number, tree in enumerate(one.tree_ for one in boosted.estimators_):
-        for node, (low, high) in enumerate(
-            zip(tree.children_left.tolist(), tree.children_right.tolist(), strict=True)
-        ):
-            note(
-                nodes_treeids=number,
-                nodes_nodeids=node,
-                nodes_modes="LEAF" if low < 0 else "BRANCH_LEQ",
-            )
-            note(
-                nodes_featureids=max(int(tree.feature[node]), 0),
-                nodes_values=float(tree.threshold[node]),
-            )
-            note(nodes_truenodeids=max(low, 0), nodes_falsenodeids=max(high, 0))
-            for kind in range(classes if low < 0 else 0):
-                vote = 1 if kind == tree.value[node].argmax() else -1 / (classes - 1)
-                note(
-                    target_treeids=number,
-                    target_nodeids=node,
-                    target_ids=kind,
-                    target_weights=float(vote * shares[number]),
-                )
+    classes = boosted.n_classes_
+    shares = boosted.estimator_weights_ / boosted.estimator_weights_.sum()
+    if classes == 2:  # scikit-learn scores two classes by their difference
+        shares = 2 * shares
+    rows = [
+        row
+        for number, (one, share) in enumerate(zip(boosted.estimators_, shares, strict=False))
+        for row in _tree_rows(one.tree_, number, share, classes)
+    ]
+    columns: dict[str, Any] = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            columns[name].append(value)
     node = helper.make_node(
         "TreeEnsembleRegressor",
         [INPUT],

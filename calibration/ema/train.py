@@ -119,6 +119,19 @@ def _fit_network(data: Data, chosen: Array, plan: Plan, time_share: float, stage
     return Fitted(scores, lambda: export.bundle_files(network, EmaManifest))
 
 
+def _results(
+    figures: dict[str, dict[str, Any]], best: str, folds: int, classes: tuple[str, ...]
+) -> Results:
+    headings = "method", *(one.replace("_", " ") for one in evaluation.HEADLINE)
+    rows = [
+        (method, *(shown(its[name]) for name in evaluation.HEADLINE))
+        for method, its in figures.items()
+    ]
+    compared = Table(f"Methods, in {folds} folds by patient", headings, rows)
+    kept = evaluation.tables_of(figures[best], classes, f"Kept: {best}")
+    return Results({**figures[best], "method": best}, [compared, *kept])
+
+
 def train(
     slides: Sequence[Slide], plan: Plan, wanted: Sequence[str], stage: Stage
 ) -> Results | None:
@@ -131,7 +144,8 @@ def train(
     methods = [
         name + variant for name in PUBLISHED if name in wanted for variant in ("", UNDER_SAMPLED)
     ]
-    methods += ["network"] * ("network" in wanted)
+    if "network" in wanted:
+        methods.append("network")
 
     def fit(method: str, fold: int) -> Fitted:
         chosen = np.flatnonzero(folds != fold)
@@ -172,19 +186,7 @@ def train(
             "min_confidence": MIN_CONFIDENCE,
         }
     )
-    rows = [
-        (method, *(shown(figures[method][name]) for name in evaluation.HEADLINE))
-        for method in methods
-    ]
-    compared = Table(
-        f"Methods, in {count} folds by patient",
-        ("method", *(one.replace("_", " ") for one in evaluation.HEADLINE)),
-        rows,
-    )
-    results = Results(
-        {**figures[best], "method": best},
-        [compared, *evaluation.tables_of(figures[best], data.classes, f"Kept: {best}")],
-    )
+    results = _results(figures, best, count, data.classes)
     method = (
         f"Cross-validated on {len(folds)} slides, with scaling, tuning and under-sampling inside "
         "the folds. The best method is chosen on the same folds, which flatters it a little."

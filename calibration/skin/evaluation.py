@@ -150,15 +150,16 @@ def _tables(figures: dict[str, dict[str, Any]], assessed: int, refused: int) -> 
         f"Acceptance on {assessed} photographs ({refused} more were refused), with 95% intervals"
     )
     differences = ("sign", "rater from rater", "model from rater", "with lighting", "with rotation")
-    return [
+    tables = [
         Table(title, ("sign", "measure", "model", "best constant", ""), acceptance),
         Table(
             "How far answers differ: relative error, or the share of categories",
             differences,
             spread,
         ),
-        *[Table("By skin tone", ("sign", "tone", "model", "photographs"), by_tone)] * bool(by_tone),
+        Table("By skin tone", ("sign", "tone", "model", "photographs"), by_tone),
     ]
+    return [table for table in tables if table.rows]
 
 
 def evaluate(

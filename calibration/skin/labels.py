@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -113,6 +114,20 @@ def _rating(row: Row, sign: Sign) -> float:
     return sign.levels.index(category)
 
 
+def _rated(file: Path, rows: list[Row], signs: Sequence[Sign]) -> Rated:
+    ratings: dict[str, dict[object, float]] = defaultdict(dict)
+    for row, sign in product(rows, signs):
+        if not row.knows(sign.key):
+            continue
+        rating, rater = _rating(row, sign), row.get("rater").casefold() or row.line
+        if ratings[sign.key].setdefault(rater, rating) != rating:
+            raise row.error(f"this rater gives this photograph two values of {sign.key}. Keep one.")
+    tone = next(filter(None, (row.get(*TONE_COLUMNS) for row in rows)), "")
+    given = {key: list(by_rater.values()) for key, by_rater in ratings.items()}
+    group = group_of(file, named_group(rows))
+    return Rated(file, group, ROMAN.get(tone.upper(), tone.lower()), given)
+
+
 def read_ratings(
     paths: Sequence[Path], learned: Sequence[Sign] = ()
 ) -> tuple[tuple[Sign, ...], list[Rated]]:
@@ -128,9 +143,10 @@ def read_ratings(
             f"{path}: no rated photographs. Give a CSV file with a column for each sign."
         )
     scales = _by_sign(rows)
-    signs = tuple(one for one in learned if one.key in scales) or (
-        () if learned else tuple(_sign(key, scales[key], rows) for key in SIGNS if key in scales)
-    )
+    if learned:
+        signs = tuple(one for one in learned if one.key in scales)
+    else:
+        signs = tuple(_sign(key, scales[key], rows) for key in SIGNS if key in scales)
     if not signs:
         raise InputError(f"{path}: labels none of the model's signs. Name another table or model.")
     for sign in signs:
@@ -138,20 +154,4 @@ def read_ratings(
             raise InputError(
                 f"{path}: the model grades {sign.key} {sign.scale}, and scales are never converted."
             )
-    photographs = []
-    for file, its in by_file.items():
-        ratings: dict[str, dict[object, float]] = defaultdict(dict)
-        for row, sign in ((row, sign) for row in its for sign in signs if row.knows(sign.key)):
-            rating, rater = _rating(row, sign), row.get("rater").casefold() or row.line
-            if ratings[sign.key].setdefault(rater, rating) != rating:
-                raise row.error(
-                    f"this rater gives this photograph two values of {sign.key}. Keep one."
-                )
-        tone = next(filter(None, (row.get(*TONE_COLUMNS) for row in its)), "")
-        given = {key: list(by_rater.values()) for key, by_rater in ratings.items()}
-        photographs.append(
-            Rated(
-                file, group_of(file, named_group(its)), ROMAN.get(tone.upper(), tone.lower()), given
-            )
-        )
-    return signs, photographs
+    return signs, [_rated(file, its, signs) for file, its in by_file.items()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from enum import Enum
 from pathlib import Path
@@ -16,7 +15,7 @@ from engines.console import AsJson, Model, emit, progress, say, show_table
 from engines.errors import InputError
 
 if TYPE_CHECKING:
-    from edge.files.batch import Outcome
+    from edge.files.reading import Wanted
     from edge.scoring.site import SiteProfile
     from engines.bundle import Bundle
 
@@ -65,6 +64,16 @@ def _expand(paths: list[Path], evidence: Path | None) -> tuple[list[Path], list[
     return found, errors
 
 
+def _check_wanted(wanted: Wanted, bundle: Bundle) -> None:
+    manifest = bundle.manifest
+    if manifest.LIVE and wanted.review:
+        raise InputError(
+            "--data takes skin photographs and slides. For video, use `endoscore run`."
+        )
+    if not manifest.LIVE and (wanted.frames or wanted.evidence):
+        raise InputError(f"{manifest.program} has no frames or evidence. Use --csv or --json.")
+
+
 @app.command()
 def score(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", readable=False)],
@@ -97,19 +106,10 @@ def score(
     if resume and not csv:
         raise InputError("--resume goes on from a table. Add --csv with the earlier run's.")
     if resume and data:
-        raise InputError(
-            "--resume would split a batch in two. Discard its case, and score it again."
-        )
+        raise InputError("--resume would split a batch in two. Discard its case, and start again.")
     bundle, profile = open_model(model, site, program, data)
     reader, wanted = open_reader(bundle, profile), Wanted(bool(frames), bool(evidence), bool(data))
-    if data and bundle.manifest.LIVE:
-        raise InputError(
-            "--data takes skin photographs and slides. For video, use `endoscore run`."
-        )
-    if (frames or evidence) and not bundle.manifest.LIVE:
-        raise InputError(
-            f"{bundle.manifest.program} has no frames or evidence. Use --csv or --json."
-        )
+    _check_wanted(wanted, bundle)
     inputs, errors = _expand(paths, evidence)
     for error in errors:
         say(error)
@@ -121,20 +121,13 @@ def score(
         if data:
             from edge.store.intake import Intake
 
-            intake = Intake(
-                stack.enter_context(closing(open_store(data))), bundle, user(), len(inputs)
-            )
+            store = stack.enter_context(closing(open_store(data)))
+            intake = Intake(store, bundle, user(), len(inputs))
         advance = stack.enter_context(progress("Scoring", len(inputs)))
         job = batch.Job(
             Path.cwd(), model or (bundle.path if data else None), bundle.id, profile, wanted
         )
-        outcomes: Iterator[Outcome]
-        if ray:
-            outcomes = batch.read_on_ray(job, inputs, ray)
-        elif batch.is_worth_processes(inputs):
-            outcomes = batch.read_in_processes(job, inputs)
-        else:
-            outcomes = batch.read_here(reader, inputs, wanted, lambda share: advance(done + share))
+        outcomes = batch.read(job, reader, inputs, ray, lambda share: advance(done + share))
         for done, (path, result) in enumerate(outcomes, 1):
             advance(done)
             if isinstance(result, InputError):

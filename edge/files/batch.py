@@ -72,16 +72,12 @@ def _work(job: Job, threads: int, task: list[Path]) -> list[Outcome]:
     return list(read_here(_reader_of(job), task, job.wanted))
 
 
-def read_in_processes(job: Job, paths: list[Path]) -> Iterator[Outcome]:
+def _read_in_processes(job: Job, paths: list[Path]) -> Iterator[Outcome]:
     workers = -(-cores() // CORES_EACH)
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         work = partial(_work, job, CORES_EACH)
         for _, future in ahead(lambda task: pool.submit(work, task), _tasks(paths), 4 * workers):
             yield from future.result()
-
-
-def is_worth_processes(paths: list[Path]) -> bool:
-    return cores() >= 2 * CORES_EACH and len(list(islice(_tasks(paths), 2))) > 1
 
 
 @contextmanager
@@ -104,7 +100,7 @@ def _ray_cluster(address: str) -> Iterator[int]:
         ray.shutdown()
 
 
-def read_on_ray(job: Job, paths: list[Path], address: str) -> Iterator[Outcome]:
+def _read_on_ray(job: Job, paths: list[Path], address: str) -> Iterator[Outcome]:
     with _ray_cluster(address) as cluster_cores:
         import ray
 
@@ -112,3 +108,14 @@ def read_on_ray(job: Job, paths: list[Path], address: str) -> Iterator[Outcome]:
         submit = partial(ray.remote(num_cpus=1)(_work).remote, job, 1)
         for _, promise in ahead(submit, _tasks(paths), 4 * cluster_cores):
             yield from ray.get(promise)
+
+
+def read(
+    job: Job, reader: Reader, paths: list[Path], ray: str | None, on_progress: OnProgress
+) -> Iterator[Outcome]:
+    if ray:
+        return _read_on_ray(job, paths, ray)
+    has_two_tasks = len(list(islice(_tasks(paths), 2))) == 2
+    if has_two_tasks and cores() >= 2 * CORES_EACH:
+        return _read_in_processes(job, paths)
+    return read_here(reader, paths, job.wanted, on_progress)

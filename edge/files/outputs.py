@@ -53,7 +53,10 @@ class Outputs:
     def _open(self, path: Path, header: str, kept: int) -> TextIO:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = self._stack.enter_context(path.open("a" if kept else "w", **ENCODING))  # type: ignore[call-overload]
-        file.truncate(kept) if kept else file.write(header)
+        if kept:
+            file.truncate(kept)
+        else:
+            file.write(header)
         file.flush()
         return file
 

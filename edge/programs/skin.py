@@ -50,7 +50,7 @@ def code_of(sign: Sign) -> Code:
 
 
 def title_of(sign: Sign) -> str:
-    return code_of(sign).display + f" ({sign.scale})" * sign.graded
+    return f"{code_of(sign).display} ({sign.scale})" if sign.graded else code_of(sign).display
 
 
 def chances_of(logits: Array, sign: Sign) -> Array:
@@ -77,7 +77,7 @@ def results_of(logits: Array, manifest: SkinManifest) -> dict[str, dict[str, Any
             "system": SYSTEMS.get(code.system, PROJECT_SYSTEM),
             "code": code.code,
             "value": int(level) if sign.graded else level,
-            "scale": sign.scale + ", assumed" * (not sign.scale_is_stated),
+            "scale": sign.scale if sign.scale_is_stated else f"{sign.scale}, assumed",
             "confidence": round(float(chances.max()), 3),
         }
         if sign.graded:

@@ -41,7 +41,7 @@ def batch_table(case: Case) -> bytes:
 def report_files(report: Report, formats: Sequence[str], settings: Settings) -> dict[str, bytes]:
     from edge.records.pdf import pdf_of
 
-    unnamed = "-unnamed" * (not any(report.patient.who))
+    unnamed = "" if any(report.patient.who) else "-unnamed"
     stem = f"case-{report.procedure.id}-{report.procedure.uid[:8]}-{report.revision}{unnamed}"
     pdf, files = pdf_of(report) if formats != ["text"] else b"", {}
     if "pdf" in formats:

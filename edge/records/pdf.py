@@ -80,7 +80,8 @@ def _about(report: Report) -> platypus.Table:
 
 
 def _results(report: Report) -> list[platypus.Flowable]:
-    rows = result_rows(report)
+    if not (rows := result_rows(report)):
+        return []
     heading: list[object] = [
         _text(name, 7.5, colour=QUIET) for name in ("Result", "Clinician", "Model")
     ]
@@ -91,7 +92,7 @@ def _results(report: Report) -> list[platypus.Flowable]:
         [heading, *cells], [0.41, 0.31, 0.28], ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)
     )
     more = _text(f"{len(rows) - MAX_ROWS} more results are in the text and FHIR exports.", 8)
-    return [table] * bool(rows) + [more] * (len(rows) > MAX_ROWS)
+    return [table, more] if len(rows) > MAX_ROWS else [table]
 
 
 def _timeline(strip: Strip, scale: Scale) -> Drawing:
@@ -155,6 +156,8 @@ def _picture(figure: Figure, side: float) -> platypus.Image:
 
 
 def _pictures(figures: list[Figure]) -> list[platypus.Flowable]:
+    if not figures:
+        return []
     across = 2 if len(figures) < 3 else 3
     cells: list[object] = [
         [
@@ -167,11 +170,8 @@ def _pictures(figures: list[Figure]) -> list[platypus.Flowable]:
     cells += [""] * (-len(cells) % across)
     rows = [cells[first : first + across] for first in range(0, len(cells), across)]
     more = _text(f"{len(figures) - MAX_FIGURES} more pictures are in the DICOM export.", 8)
-    return (
-        [_table(rows, [1 / across] * across), *[more] * (len(figures) > MAX_FIGURES)]
-        if rows
-        else []
-    )
+    table = _table(rows, [1 / across] * across)
+    return [table, more] if len(figures) > MAX_FIGURES else [table]
 
 
 def _story(report: Report) -> list[platypus.Flowable]:

@@ -63,14 +63,10 @@ def _associated(peer: Peer, name: str, contexts: list[Any]) -> Iterator[Associat
         IMPLEMENTATION,
         "ENDOSCORE",
     )
-    caller.connection_timeout, caller.acse_timeout, caller.dimse_timeout = (
-        CONNECT_S,
-        2 * CONNECT_S,
-        ANSWER_S,
-    )
-    silent = (
-        f"The {name} does not answer" + ", or its TLS does not match the settings" * peer.tls + "."
-    )
+    caller.connection_timeout, caller.acse_timeout = CONNECT_S, 2 * CONNECT_S
+    caller.dimse_timeout = ANSWER_S
+    or_tls = ", or its TLS does not match the settings" if peer.tls else ""
+    silent = f"The {name} does not answer{or_tls}."
     try:
         association = caller.associate(
             peer.host or "", peer.port, contexts, peer.title, tls_args=_tls(peer)

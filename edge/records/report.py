@@ -5,6 +5,7 @@ import sqlite3
 import uuid
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -111,11 +112,18 @@ def _sheet_figures(sheet: Sheet, data: Path) -> list[Figure]:
     return marked + own
 
 
+def _factor(name: str, value: float) -> str:
+    if name == "age":
+        return f"age {value:g}"
+    return f"{name.replace('_', ' ')} {'yes' if value else 'no'}"
+
+
 def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:
     summary, manifest = procedure.summary, procedure.manifest
-    notes = [
-        f"{summary.assessable:.0%} of the recording ({clock(summary.seconds)}) was assessable."
-    ] * manifest.LIVE
+    notes = []
+    if manifest.LIVE:
+        length = clock(summary.seconds)
+        notes.append(f"{summary.assessable:.0%} of the recording ({length}) was assessable.")
     if isinstance(manifest, ColitisManifest) and manifest.scale.name == MAYO.name:
         notes.append("The subscore is that of Schroeder et al. 1987.")
     if assessed.findings.excluded:
@@ -123,15 +131,11 @@ def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:
     if procedure.state == "interrupted":
         notes.append("The recording was interrupted.")
     if isinstance(assessed, Sheet) and manifest.program == "hysteroscopy":
-        known = assessed.findings.entries.items()
-        told = (
-            f"age {value:g}"
-            if name == "age"
-            else f"{name.replace('_', ' ')} {('no', 'yes')[int(value)]}"
-            for name, value in known
-        )
-        notes.append(f"Clinical factors: {', '.join(told) or 'none entered'}.")
-        notes += ["The model marked no area."] * (not assessed.lines) + [hysteroscopy.CAUTION]
+        factors = ", ".join(starmap(_factor, assessed.findings.entries.items()))
+        notes.append(f"Clinical factors: {factors or 'none entered'}.")
+        if not assessed.lines:
+            notes.append("The model marked no area.")
+        notes.append(hysteroscopy.CAUTION)
     return notes
 
 
@@ -162,20 +166,23 @@ def report_of(case: Case, data: Path, institution: str = "", with_patient: bool 
             last["clinician"], last["signed"] if records[-1].get("timed") else None, last["reason"]
         )
     current = {one.key for one in said}
+    retracted = {one.key: one for its in earlier for one in its if one.key not in current}
+    if isinstance(assessed, Sheet):
+        figures, strip = _sheet_figures(assessed, data), None
+    else:
+        figures, strip = _graded_figures(assessed, data), strip_of(assessed)
     return Report(
-        procedure,
-        procedure.performed,
-        patient if with_patient else Patient(),
-        str(len(signatures)) if signatures else f"draft-{case.version()[:6]}",
-        signed,
-        said,
-        list({one.key: one for its in earlier for one in its if one.key not in current}.values()),
-        _sheet_figures(assessed, data)
-        if isinstance(assessed, Sheet)
-        else _graded_figures(assessed, data),
-        None if isinstance(assessed, Sheet) else strip_of(assessed),
-        _notes(procedure, assessed),
-        institution,
+        procedure=procedure,
+        performed=procedure.performed,
+        patient=patient if with_patient else Patient(),
+        revision=str(len(signatures)) if signatures else f"draft-{case.version()[:6]}",
+        signed=signed,
+        observations=said,
+        retracted=list(retracted.values()),
+        figures=figures,
+        strip=strip,
+        notes=_notes(procedure, assessed),
+        institution=institution,
     )
 
 
@@ -183,20 +190,17 @@ def result_rows(report: Report) -> list[tuple[str, str, str]]:
     """Return what was judged, with the clinician's own value, and then the model's."""
     rows: dict[str, list[str]] = {}
     for one in report.observations:
-        name = ", ".join(
-            filter(None, (one.subject.capitalize(), "" if one.site else one.code.display))
-        )
-        rows.setdefault(name, ["", ""])[one.by != "clinician"] = one.text + "*" * (
-            one.by == "reviewed"
-        )
+        parts = one.subject.capitalize(), "" if one.site else one.code.display
+        row = rows.setdefault(", ".join(filter(None, parts)), ["", ""])
+        column = 0 if one.by == "clinician" else 1
+        row[column] = f"{one.text}*" if one.by == "reviewed" else one.text
     return [(name, own, model) for name, (own, model) in rows.items()]
 
 
 def footnotes(report: Report) -> list[str]:
-    is_mixed = any(one.by == "reviewed" for one in report.observations)
-    return [
-        "* From the model's grades, with the clinician's corrections."
-    ] * is_mixed + report.notes
+    if any(one.by == "reviewed" for one in report.observations):
+        return ["* From the model's grades, with the clinician's corrections.", *report.notes]
+    return report.notes
 
 
 def journal_text(report: Report) -> str:

@@ -268,7 +268,7 @@ ulcers = ["none", "erosions", "shallow", "deep"]
 def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypatch):
     from playwright.sync_api import expect
 
-    from calibration import train
+    from calibration.colitis import train
     from edge.live.session import Session
     from edge.live.status import Status
     from edge.video.badge import Badge

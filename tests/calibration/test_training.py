@@ -11,13 +11,14 @@ import timm
 import torch
 from PIL import Image
 
-from calibration import export, public
-from calibration.batches import Batches
+from calibration import export
+from calibration.colitis import public
+from calibration.colitis.batches import Batches
+from calibration.colitis.distilling import fit
+from calibration.colitis.pool import Kind, build_pool
 from calibration.datasets import Example, read_wall
-from calibration.distilling import fit
 from calibration.loop import Recipe
 from calibration.network import V1_WEIGHTS, create_backbone, grader
-from calibration.pool import Kind, build_pool
 from edge.video import phantom
 from engines.bundle import CARD, WEIGHTS
 from tests.support import endoscore, records, refusal

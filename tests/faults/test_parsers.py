@@ -13,10 +13,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from calibration.colitis.scales import read_scale
 from calibration.datasets import read_dataset
 from calibration.ema.slides import read_slides
 from calibration.hysteroscopy.boxes import read_boxes
-from calibration.scales import read_scale
 from calibration.skin.labels import read_ratings
 from edge.clock import typed_date
 from edge.programs import indices

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from calibration.colitis.heads import Heads, backbone_of, heads_of, with_bias
 from calibration.datasets import Example, assign_folds, target_of
 from calibration.faults import FAULTS, spoil
-from calibration.heads import Heads, backbone_of, heads_of, with_bias
 from calibration.outside import out_of_body
 from edge.parallel import in_order
 from edge.scoring.analysis import Analysis

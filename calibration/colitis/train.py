@@ -7,14 +7,14 @@ import numpy as np
 from calibration import export
 from calibration.bundling import colitis_manifest, write_bundle
 from calibration.cluster import rank
+from calibration.colitis.distilling import fit, fit_teacher
+from calibration.colitis.pool import Pool, build_pool
 from calibration.datasets import DataSet, assign_folds
-from calibration.distilling import fit, fit_teacher
 from calibration.figures import Case, Figures, figures_of
 from calibration.fitting import analyse_held_out, fit_thresholds
 from calibration.network import Network, is_transformer
 from calibration.pages import render
 from calibration.plan import Plan
-from calibration.pool import Pool, build_pool
 from edge.programs.colitis import INPUT_SIZE
 from edge.scoring.agreement import soft_labels
 from edge.scoring.analysis import CpuAnalyser

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from calibration.colitis.lookalikes import group_lookalikes
 from calibration.datasets import DataSet, Example, examples_in_folders
 from calibration.downloads import MAX_BYTES, download
-from calibration.lookalikes import group_lookalikes
 from edge.programs.colitis import MAYO, VIEWS
 from edge.video.inputs import find_inputs
 from engines.console import Stage

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from calibration import augment
-from calibration.pool import Kind, Pool
+from calibration.colitis.pool import Kind, Pool
 from edge.programs.colitis import INPUT_SIZE, VIEWS
 from engines.runner import Array
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.random import Generator
 
 from calibration import faults, metrics
+from calibration.colitis.pool import WORKING_SIZE
 from calibration.datasets import DataSet, Example, read_dataset
 from calibration.figures import ACTIVE_FROM, Case, figures_of
 from calibration.fitting import poorly_recorded
-from calibration.pool import WORKING_SIZE
 from edge.parallel import in_order
 from edge.programs.colitis import MAYO, VIEWS
 from edge.scoring.frame import Frame

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from calibration.batches import Batch, Batches
 from calibration.cluster import best_device
+from calibration.colitis.batches import Batch, Batches
+from calibration.colitis.pool import Kind, Pool
 from calibration.loop import Recipe, optimise
 from calibration.network import Network, grader
-from calibration.pool import Kind, Pool
 from engines.console import OnProgress
 
 TEACHERS_SHARE = 0.8  # of the target; the label has the rest

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from calibration.commands import Report, check_report, require, write_report
+from calibration.commands.options import Report, check_report, require, write_report
 from edge.commands.options import user
 from engines.console import AsJson, emit, say
 from engines.errors import InputError
 
 if TYPE_CHECKING:
-    from calibration.comparison import Comparison
+    from calibration.colitis.comparison import Comparison
     from calibration.datasets import Example
     from engines.bundle import Bundle
     from engines.manifest import Scale
@@ -98,10 +98,10 @@ def refine(
     """Refine the current model on signed corrections, and keep it only if it is better."""
     require("onnx", "train")
     from calibration.bundling import check_destination, write_bundle
-    from calibration.comparison import Comparison, contest, too_little
-    from calibration.heads import files_with
+    from calibration.colitis.comparison import Comparison, contest, too_little
+    from calibration.colitis.heads import files_with
+    from calibration.colitis.refining import Refiner
     from calibration.pages import render
-    from calibration.refining import Refiner
     from engines.bundle import CARD
 
     check_destination(out)
@@ -143,7 +143,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare a candidate with the current model. The exit status is 0 only if it is better."""
-    from calibration.comparison import Comparison, Contest, contest, too_little
+    from calibration.colitis.comparison import Comparison, Contest, contest, too_little
     from edge.parallel import in_order
     from edge.scoring.gate import Verdict
     from edge.scoring.scorer import Scorer

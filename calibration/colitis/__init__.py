@@ -1,0 +1,1 @@
+"""Training, refining and evaluating the grader of ulcerative colitis."""
