@@ -20,6 +20,20 @@ def make_clip(out: Path, seconds: int, fps: int = 30, layout: str = "hd", seed: 
     return out
 
 
+def recoded(clip: Path, width: int, height: int, interlaced: bool = False) -> Path:
+    import av
+
+    out = clip.with_stem(f"{clip.stem}-{height}")
+    options = {"preset": "veryfast", "flags": "+ildct" if interlaced else "0"}
+    with av.open(str(clip)) as source, av.open(str(out), "w") as copy:
+        stream = copy.add_stream("h264", source.streams.video[0].average_rate, options)
+        stream.width, stream.height = width, height
+        for frame in source.decode(video=0):
+            copy.mux(stream.encode(frame.reformat(width, height)))
+        copy.mux(stream.encode())
+    return out
+
+
 def looped(clip: Path, times: int) -> Path:
     """Repeat a clip without encoding it again."""
     import av
