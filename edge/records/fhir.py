@@ -66,7 +66,7 @@ def _observation(
         note=[
             {"text": text}
             for text in (
-                one.subject.capitalize() * (not one.site),
+                "" if one.site else one.subject.capitalize(),
                 one.scale and f"Scale {one.scale}",
             )
             if text

@@ -177,7 +177,7 @@ def _booking(answer: Dataset, worklist: Worklist) -> Booking:
         ", ".join(filter(None, (family, " ".join(filter(None, others[:2]))))),
         born,
         dicom_name=text("PatientName"),
-        sex=text("PatientSex") * (text("PatientSex") in ("F", "M", "O")),
+        sex=text("PatientSex") if text("PatientSex") in ("F", "M", "O") else "",
         accession=text("AccessionNumber"),
         study=text("StudyInstanceUID"),
         referrer=text("ReferringPhysicianName"),

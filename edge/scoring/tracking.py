@@ -85,8 +85,8 @@ class LesionReader:
             for one in self._tracks
             if one.number and time - one.seen_at <= HOLD_S
         )
-        frozen = self._freeze.is_frozen(time, analysis.tiles)
-        return Reading(time, FROZEN * frozen, usable=1.0, in_body=True, lesions=lesions)
+        reason = FROZEN if self._freeze.is_frozen(time, analysis.tiles) else ""
+        return Reading(time, reason, usable=1.0, in_body=True, lesions=lesions)
 
 
 class BestOfLesion(Generic[Picture]):

@@ -46,7 +46,8 @@ def test_the_box_does_not_start_on_mistyped_settings(tmp_path):
 
 
 def test_the_docs_list_every_setting_and_the_example_is_valid():
-    listed = set(re.findall(r"^\| `(\w+\.\w+)`", (ROOT / "docs/settings.md").read_text(), re.M))
+    first_cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/settings.md").read_text(), re.M)
+    listed = set(re.findall(r"`(\w+\.\w+)`", "".join(first_cells)))
     assert listed == {
         f"{part}.{key}" for part, keys in Settings().model_dump().items() for key in keys
     }

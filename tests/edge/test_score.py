@@ -69,7 +69,7 @@ def real_footage(stills, scorer, tmp_path_factory):
 
 
 def assert_same(scored, expected):
-    assert scored.warning is None
+    assert scored.damage is None
     assert scored.summary.score == expected.score is not None
     assert scored.summary.severity == pytest.approx(expected.severity, abs=0.12)
     assert scored.summary.assessable > 0.95
@@ -101,7 +101,7 @@ def test_a_recording_cut_short_is_scored_as_far_as_it_goes(name, scorer, tmp_pat
     scored = score_recording(scorer, path)
     assert scored.summary.score is not None
     assert 2 < scored.summary.seconds < 3.4
-    assert "cut short" in scored.warning
+    assert "cut short" in scored.damage
 
 
 def test_a_frozen_picture_is_no_evidence(scorer, tmp_path):

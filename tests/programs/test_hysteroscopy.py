@@ -259,7 +259,9 @@ def clip(tmp_path_factory):
 
     def view(time):
         centre = 0.5 + 0.12 * np.sin(time), 0.5
-        return drawn.cavity(np.random.default_rng(0), 1, centre)[0].clip(0, 255).astype(np.uint8)
+        flicker = 3 * np.sin(9 * time)  # or the picture is frozen wherever the lump turns round
+        picture = drawn.cavity(np.random.default_rng(0), 1, centre)[0] + flicker
+        return picture.clip(0, 255).astype(np.uint8)
 
     screens = [*screens_of(view, 13, 10), *screens_of(astronaut(), 1, 10)]
     return write_video(tmp_path_factory.mktemp("clip") / "clip.mp4", screens, 10)

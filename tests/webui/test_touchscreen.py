@@ -93,7 +93,7 @@ def test_correcting_signing_and_amending(size, browser, store, bundle):
             store, store_procedure(store, bundle, *filter(None, [script]), fps=10), "Dr Test"
         )
         store.rows(
-            "UPDATE procedures SET started = ? WHERE id = ?", f"{year}-01-02T09:30:00", case.id
+            "UPDATE procedures SET started = ? WHERE id = ?", f"{year}-01-02T09:30+01:00", case.id
         )
         if script:
             case.sign(case.procedure.summary.score, case.version())
