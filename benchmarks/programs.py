@@ -19,10 +19,12 @@ from benchmarks.timing import in_turns
 from calibration.hysteroscopy.detector import Detector
 from edge.files.batch import read_here
 from edge.files.reading import Wanted, open_reader
-from edge.parallel import cores
+from edge.parallel import cores, in_order
 from edge.scoring.lesions import lesions_in
 from engines.bundle import WEIGHTS, Bundle
 from engines.onnx_runner import OnnxRunner
+
+FRAMES = 50
 
 
 def skin(bundle: Bundle) -> None:
@@ -56,15 +58,21 @@ def hysteroscopy(bundle: Bundle) -> None:
         outputs = network(torch.from_numpy(picture)[None], *network.other_inputs(1))
         lesions_in(tuple(one[0].numpy() for one in outputs))
 
-    for threads in sorted({1, cores()}):
-        torch.set_num_threads(threads)
-        runner = OnnxRunner.open(bundle, threads)
-        # Not in turns: PyTorch's threads spin on after it, and would take the other's cores.
-        [ours], [plain] = (
-            in_turns(lambda one=runner: lesions_in(one.run(picture)), rounds=60),
-            in_turns(eager, rounds=60),
-        )
-        print(f"detector, {threads} threads: {ours:.1f} ms, {plain / ours:.1f} x eager speed")
+    runner = OnnxRunner.open(bundle)
+
+    def exported(_: object = None) -> None:
+        lesions_in(runner.run(picture))
+
+    torch.set_num_threads(1)
+    ours, plain = in_turns(exported, eager, rounds=60)
+    print(f"detector, on one core: {ours:.1f} ms, {plain / ours:.1f} x eager speed")
+    torch.set_num_threads(cores())
+    ours, plain = in_turns(
+        lambda: list(in_order(exported, range(FRAMES))),
+        lambda: [eager() for _ in range(FRAMES)],
+        rounds=5,
+    )
+    print(f"on {cores()} cores, as in score: {ours / FRAMES:.1f} ms, {plain / ours:.1f} x eager")
 
 
 def ema(bundle: Bundle) -> None:

@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -65,6 +66,9 @@ def start_up() -> None:
 def main(folder: Path, with_hour: bool) -> None:
     short = make_clip(folder / "hd.mp4", seconds=10)
     minute = looped(short, times=6)
+    # A child's peak memory starts at its parent's, so the encoder gets a process of its own.
+    with ProcessPoolExecutor(1) as pool:
+        large = pool.submit(recoded, short, 3840, 2160).result()
     start_up()
     compare(minute)
     interlaced = recoded(make_clip(folder / "sd.mp4", 10, 25, "sd"), 720, 576, interlaced=True)
@@ -74,7 +78,7 @@ def main(folder: Path, with_hour: bool) -> None:
         "10 s of 576i": interlaced,
         "10 s of 1080p": short,
         "1 min of 1080p": minute,
-        "10 s of 4K": recoded(short, 3840, 2160),
+        "10 s of 4K": large,
     }
     if with_hour:
         inputs["an hour of 576i"] = looped(interlaced, times=360)

@@ -14,6 +14,8 @@ import typer
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+MAX_STYLED_ROWS = 200  # Rich takes almost a millisecond to lay out each
+
 Cell = str | tuple[str, str, str]  # text; or text, its style, and plain text that follows
 OnProgress = Callable[[float], None]  # takes the share that is done
 Stage = Callable[[str], OnProgress]  # announces a stage, and returns where to report its progress
@@ -39,7 +41,21 @@ def emit(record: Mapping[str, object]) -> None:
     print(json.dumps(record, allow_nan=False), flush=True)
 
 
+def _show_plain_table(rows: list[list[Cell]]) -> None:
+    texts = [
+        [printable(cell if isinstance(cell, str) else cell[0] + cell[2]) for cell in row]
+        for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        print("   ".join(map(str.ljust, row, widths)).rstrip())
+
+
 def show_table(columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
+    cells = [list(row) for row in rows]
+    if len(cells) > MAX_STYLED_ROWS:
+        _show_plain_table([list(columns), *cells])
+        return
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -51,7 +67,7 @@ def show_table(columns: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
 
     headings = (Column(text(name), overflow="fold") for name in columns)
     table = Table(*headings, box=box.SIMPLE_HEAD)
-    for row in rows:
+    for row in cells:
         table.add_row(*map(text, row))
     Console(width=None if sys.stdout.isatty() else 400).print(table)
 

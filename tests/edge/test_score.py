@@ -183,6 +183,13 @@ def test_a_files_name_stays_text(tmp_path):
     assert rows_of(tmp_path / "out.csv")[0]["input"] == f"'{name}"
 
 
+def test_a_long_table_has_a_line_for_each_input(tmp_path):
+    Image.fromarray(phantom.view_at(21)).save(tmp_path / "a.jpg")
+    heading, *lines = endoscore("score", *[tmp_path / "a.jpg"] * 201).stdout.splitlines()
+    assert len(lines) == 201
+    assert lines[-1][heading.index("score") :].split()[:2] == ["3", "severe"]
+
+
 def test_a_table_never_overwrites_a_recording(case):
     before = case.read_bytes()
     assert "overwrite" in refusal("score", "--csv", case, case)
