@@ -118,14 +118,16 @@ def list_engines(data: DataFolder, as_json: AsJson = False) -> None:
     from engines.slots import THE_STARTER, Slots
 
     slots = Slots(data)
+    installed = slots.of()  # read once, because an installer may switch at any moment
+    active = {one.program: one for one in reversed(installed)}
     rows = [
         {
             **one.model_dump(),
             "id": Bundle.open().id if one == THE_STARTER else one.id,
-            "active": one == slots.of(one.program)[0],
+            "active": one == active[one.program],
             "path": str(slots.path(one).absolute()),
         }
-        for one in slots.of()
+        for one in installed
     ]
     if notice := slots.state().notice:
         say(notice)
