@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -46,7 +47,7 @@ def _show_plain_table(rows: list[list[Cell]]) -> None:
         [printable(cell if isinstance(cell, str) else cell[0] + cell[2]) for cell in row]
         for row in rows
     ]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    widths = [max(map(len, column)) for column in zip_longest(*texts, fillvalue="")]
     for row in texts:
         print("   ".join(map(str.ljust, row, widths)).rstrip())
 

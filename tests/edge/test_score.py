@@ -15,6 +15,7 @@ from edge.files.colitis import score_recording, score_still
 from edge.scoring.frame import Area
 from edge.video import phantom
 from engines.bundle import CPU_MODEL, MANIFEST, STARTER
+from engines.console import show_table
 from tests.footage import BLURRED, HEALTHY, SEVERE, moving, screens_of, write_video
 from tests.support import endoscore, read_rgb, records, refusal
 
@@ -208,3 +209,9 @@ def test_a_broken_bundle_gets_one_line(name, change, cause, case, tmp_path):
     broken = shutil.copytree(STARTER, tmp_path / "bundle")
     (broken / name).write_bytes(change((broken / name).read_bytes()))
     assert cause in refusal("score", case, "--model", broken)
+
+
+def test_a_long_table_takes_short_rows(capsys):
+    """In `procedures`, a case of another program has no grade's cells."""
+    show_table(("id", "score", "severity"), [["1", "2", "2.10"], ["2", "skin"]] * 101)
+    assert capsys.readouterr().out.splitlines()[-2:] == ["1    2       2.10", "2    skin"]
