@@ -41,6 +41,15 @@ def _plain(value: Any) -> Any:
     return rounded(value) if isinstance(value, float) else value
 
 
+def under_each_class(
+    by_figure: dict[str, list[float]], classes: tuple[str, ...]
+) -> dict[str, dict[str, float]]:
+    return {
+        name: {figure: values[at] for figure, values in by_figure.items()}
+        for at, name in enumerate(classes)
+    }
+
+
 def confusion_table(matrix: Array, classes: tuple[str, ...]) -> Table:
     rows = [(name, *(f"{count:g}" for count in matrix[at])) for at, name in enumerate(classes)]
     return Table("Confusion matrix", ("truth, and called", *classes), rows)

@@ -18,6 +18,7 @@ from pydantic import (
 )
 from tomlkit.exceptions import TOMLKitError
 
+from edge.programs.codes import PROJECT_SYSTEM
 from engines.disk import write_whole
 from engines.errors import SettingsError, explain
 from engines.manifest import Record
@@ -168,7 +169,7 @@ class Fhir(Record):
 class Records(Record):
     folder: Path | None = None
     institution: str = Field(default="", max_length=64)
-    code_system: str = Field(default="urn:endoscore:codes", pattern=r"^\S+$")
+    code_system: str = Field(default=PROJECT_SYSTEM, pattern=r"^\S+$")
 
 
 class Hub(Record):

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from engines import parcels, signing
 from engines.bundle import CARD, MANIFEST, Bundle, digest, id_of
 from engines.errors import BundleError, EndoscoreError, explain
-from engines.manifest import Manifest, Record, parse_manifest
+from engines.manifest import Manifest, Program, Record, parse_manifest
 
 KIND = signing.Kind("package", max_bytes=500_000_000)
 SUFFIX = ".endoscore"
@@ -67,3 +67,13 @@ class Package:
                 return cls.read(file, trusted)
         except EndoscoreError as error:
             raise type(error)(f"{path}: {error}") from error
+
+
+def release_name(package: Package) -> str:
+    """A hub and a box both file a release so, and then know its version without opening it."""
+    return f"{package.manifest.program}-{package.version}{SUFFIX}"
+
+
+def releases_in(folder: Path, program: Program) -> dict[int, Path]:
+    """Return a program's releases, by version."""
+    return {int(path.stem.partition("-")[2]): path for path in folder.glob(f"{program}-*{SUFFIX}")}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -12,9 +12,6 @@ from engines.console import (
     say,
 )
 from engines.errors import InputError
-
-if TYPE_CHECKING:
-    pass
 
 Report = Annotated[Path, typer.Option(metavar="OUT.html", help="The page to write.")]
 

@@ -8,7 +8,7 @@ import numpy as np
 from calibration import metrics
 from calibration.ema.slides import Slide
 from calibration.figures import shown, with_interval
-from calibration.results import Results, Table, confusion_table
+from calibration.results import Results, Table, confusion_table, under_each_class
 from edge.parallel import in_order
 from edge.programs import ema
 from edge.scoring.agreement import confusion, ratio
@@ -50,10 +50,7 @@ def figures_of(
     return {
         **compute(everything),
         "intervals": metrics.bootstrap(compute, groups),
-        "classes": {
-            name: {figure: its[at] for figure, its in by_class.items()}
-            for at, name in enumerate(classes)
-        },
+        "classes": under_each_class(by_class, classes),
         "confusion": matrix,
     }
 

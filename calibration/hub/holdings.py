@@ -14,7 +14,7 @@ from edge.store.database import connect, explained
 from engines.disk import write_whole
 from engines.errors import InputError
 from engines.manifest import Program
-from engines.package import SUFFIX, Package
+from engines.package import Package, release_name, releases_in
 
 FILE_NAME = "hub.db"
 MIGRATIONS = (
@@ -108,13 +108,11 @@ class Holdings:
     def publish(self, content: bytes) -> Package:
         """Each box checks the signer against its own keys. Here it only has to be whole."""
         package = Package.read(io.BytesIO(content), None)
-        name = f"{package.manifest.program}-{package.version}{SUFFIX}"
-        write_whole(self.data / "releases" / name, content)
+        write_whole(self.data / "releases" / release_name(package), content)
         return package
 
     def release(self, program: Program, newer_than: int) -> Path | None:
-        paths = (self.data / "releases").glob(f"{program}-*{SUFFIX}")
-        by_version = {int(path.stem.partition("-")[2]): path for path in paths}
+        by_version = releases_in(self.data / "releases", program)
         newest = max(by_version, default=0)
         return by_version.get(newest) if newest > newer_than else None
 

@@ -8,7 +8,7 @@ import numpy as np
 from calibration import metrics
 from calibration.figures import shown, with_interval
 from calibration.hysteroscopy.boxes import Marked
-from calibration.results import Results, Table, confusion_table
+from calibration.results import Results, Table, confusion_table, under_each_class
 from edge.parallel import in_order
 from edge.programs.hysteroscopy import Factors, encode_factors, is_neoplastic
 from edge.scoring.agreement import confusion, ratio
@@ -93,10 +93,7 @@ def _figures(
     return {
         **compute(np.arange(len(pictures))),
         "intervals": metrics.bootstrap(compute, groups),
-        "classes": {
-            name: {figure: values[at] for figure, values in by_class.items()}
-            for at, name in enumerate(classes)
-        },
+        "classes": under_each_class(by_class, classes),
         "confusion": matrix,
     }
 

@@ -15,10 +15,11 @@ from engines.errors import ReviewError
 
 
 def batch_table(case: Case) -> bytes:
-    sheet = case.assess(as_signed=bool(case.signatures()))
+    signatures = case.signatures()
+    sheet = case.assess(as_signed=bool(signatures))
     if not isinstance(sheet, Sheet) or case.procedure.program != "ema":
         raise ReviewError("Only a batch of slides is exported as csv. Choose another format.")
-    signer = case.signatures()[-1]["clinician"] if case.signatures() else ""
+    signer = signatures[-1]["clinician"] if signatures else ""
     rows = [
         (
             one.content["name"],

@@ -77,7 +77,7 @@ def sign_observations(
             skin.code_of(sign),
             by,
             int(answer) if sign.graded else answer,
-            sign.scale * sign.graded,
+            sign.scale if sign.graded else "",
         )
         for sign in manifest.signs
         if (answer := answers.get(sign.key))

@@ -22,7 +22,7 @@ def study_table(store: Store) -> str:
     rows = [
         (
             store.pseudonym("case", one["uid"]),
-            store.pseudonym("patient", one["patient"].upper() or one["uid"]),
+            store.patient_pseudonym(one["patient"], one["uid"]),
             one["clinician"] and store.pseudonym("rater", one["clinician"]),
             (one["performed"] or "")[:4],
             *(one["engine"], one["scale"], one["review"], _told(one["model"], True)),

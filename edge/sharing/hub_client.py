@@ -52,14 +52,6 @@ def send_contributions(store: Store, actor: str) -> int:
     return sent
 
 
-def _version_of(release: Path) -> int:
-    return int(release.stem.partition("-")[2])
-
-
-def _fetched(data: Path, program: Program) -> list[Path]:
-    return list((data / RELEASES).glob(f"{program}-*{package.SUFFIX}"))
-
-
 def _active_version(data: Path, program: Program) -> int:
     return next((one.version for one in Slots(data).of(program)), 0)
 
@@ -69,16 +61,16 @@ def waiting_releases(data: Path) -> list[Path]:
     return [
         path
         for program in get_args(Program)
-        for path in _fetched(data, program)
-        if _version_of(path) > _active_version(data, program)
+        for version, path in package.releases_in(data / RELEASES, program).items()
+        if version > _active_version(data, program)
     ]
 
 
 def fetch_releases(data: Path) -> list[Path]:
     (data / RELEASES).mkdir(exist_ok=True)
     for program in get_args(Program):
-        earlier = _fetched(data, program)
-        known = max([_active_version(data, program), *map(_version_of, earlier)])
+        earlier = package.releases_in(data / RELEASES, program)
+        known = max([_active_version(data, program), *earlier])
         wanted = Wanted(program=program, newer_than=known)
         request = signing.seal(REQUEST, wanted.model_dump_json().encode(), box_key(data))
         if content := _post(data, "release", request, package.KIND.max_bytes + 1000):
@@ -87,9 +79,7 @@ def fetch_releases(data: Path) -> list[Path]:
             except EndoscoreError as error:
                 raise type(error)(f"the hub's {program} release: {error}") from error
             if release.manifest.program == program and release.version > wanted.newer_than:
-                write_whole(
-                    data / RELEASES / f"{program}-{release.version}{package.SUFFIX}", content
-                )
-                for path in earlier:
+                write_whole(data / RELEASES / package.release_name(release), content)
+                for path in earlier.values():
                     path.unlink()
     return waiting_releases(data)

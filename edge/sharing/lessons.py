@@ -79,7 +79,8 @@ def taught(store: Store, program: Program, unshared: bool = False) -> Iterator[T
             assert isinstance(manifest, ColitisManifest)
             found = _graded(case, assessed, manifest.scale)
         lessons = [Lesson(store.data / file, labels) for file, labels in found]
-        names = store.pseudonym("case", procedure.uid), store.patient_pseudonym(procedure)
+        patient = store.patient_pseudonym(procedure.patient.number, procedure.uid)
+        names = store.pseudonym("case", procedure.uid), patient
         present = [
             one for one in lessons if one.picture.exists() and signature["reason"] != RETRACTED
         ]

@@ -113,8 +113,8 @@ class Store:
         """Keyed, because a plain hash of a patient's number is easily reversed."""
         return hmac.new(self._secret, f"{kind} {name}".encode(), "sha256").hexdigest()[:24]
 
-    def patient_pseudonym(self, procedure: Procedure) -> str:
-        return self.pseudonym("patient", procedure.patient.number.upper() or procedure.uid)
+    def patient_pseudonym(self, number: str, case_uid: str) -> str:
+        return self.pseudonym("patient", number.upper() or case_uid)
 
     def clock_is_trusted(self) -> bool:
         latest = self.rows("SELECT started FROM procedures ORDER BY id DESC LIMIT 1")
@@ -185,9 +185,12 @@ class Store:
     def signatures(self, procedure: int) -> list[sqlite3.Row]:
         return self.rows("SELECT * FROM signatures WHERE procedure = ? ORDER BY id", procedure)
 
-    def end(self, procedure: int, state: State) -> Summary:
+    def _summarise(self, procedure: int, manifest: Manifest) -> Summary:
         kept = [one.time for one in self.pictures(procedure) if one.kind == "candidate"]
-        summary = summarise(self.timeline(procedure), kept, self.get(procedure).manifest)
+        return summarise(self.timeline(procedure), kept, manifest)
+
+    def end(self, procedure: int, state: State) -> Summary:
+        summary = self._summarise(procedure, self.get(procedure).manifest)
         values = state, summary.model_dump_json(), procedure
         self.rows("UPDATE procedures SET state = ?, summary = ? WHERE id = ?", *values)
         return summary
@@ -215,8 +218,7 @@ class Store:
         if row["summary"]:
             summary = Summary.model_validate_json(row["summary"])
         elif so_far:
-            kept = [one.time for one in self.pictures(row["id"]) if one.kind == "candidate"]
-            summary = summarise(self.timeline(row["id"]), kept, manifest)
+            summary = self._summarise(row["id"], manifest)
         else:
             summary = summarise(unpack(b""), (), manifest)
         names = "id", "uid", "started", "performed", "state", "engine", "site", "review"
