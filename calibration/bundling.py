@@ -56,7 +56,8 @@ def colitis_manifest(
 
 def write_bundle(out: Path, files: Mapping[str, bytes], manifest: Manifest, card: str) -> Bundle:
     """Write the files, and the manifest with their hashes and the measured 8-bit tolerance."""
-    manifest = manifest.model_copy(update={"files": {name: digest(files[name]) for name in files}})
+    hashes = {name: digest(content) for name, content in files.items()}
+    manifest = manifest.model_copy(update={"format": manifest.FORMAT, "files": hashes})
     with TemporaryDirectory(dir=out.parent, prefix=".") as parent:
         draft = Path(parent, "bundle")
         draft.mkdir()

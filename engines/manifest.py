@@ -67,7 +67,7 @@ class Gate(Record):
 
 
 class Timing(Record):
-    """How frames combine into the score and the evidence of a procedure."""
+    """How frames combine into the grade on the monitor, and how the evidence is spaced."""
 
     flash_s: PositiveFloat
     window_s: PositiveFloat
@@ -77,14 +77,35 @@ class Timing(Record):
     evidence_apart_s: PositiveFloat
 
 
+class Weighing(Record):
+    """What it takes for a procedure to reach one grade.
+
+    Each second of footage adds its severity, less the grade's cut and the `doubt`, to a sum that
+    never falls below zero. That is the log-odds of the grade, up to a factor.
+    """
+
+    doubt: float
+    most_against: PositiveFloat  # calm mucosa is mostly another place, so it takes off little
+    needed: PositiveFloat  # the sum that sets the grade in ten minutes of footage
+
+
+# For grades 1, 2 and 3 or more. `benchmarks/procedures.py` chose them.
+WEIGHINGS = (
+    Weighing(doubt=0.0, most_against=0.3, needed=6.0),
+    Weighing(doubt=0.15, most_against=0.2, needed=1.5),
+    Weighing(doubt=0.15, most_against=0.2, needed=1.0),
+)
+
+
 class Described(Record):
     """What the manifests of all programs have in common."""
 
     INPUTS: ClassVar[tuple[str, ...]] = ("picture",)  # float32, 1 x size x size x 3, RGB to 255
     OUTPUTS: ClassVar[tuple[str, ...]] = ("logits",)
     LIVE: ClassVar[bool] = False  # it runs on the video, so it needs a model for TensorRT
+    FORMAT: ClassVar[int] = 1  # that a new bundle of this program is written in
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1
     backbone: str
     input_size: int = Field(ge=64, le=1024, multiple_of=16)
     tolerance: dict[Precision, PositiveFloat]  # on the logits of the reference inputs
@@ -105,6 +126,7 @@ class Described(Record):
 class ColitisManifest(Described):
     OUTPUTS = ("grade_logits", "view_logits")
     LIVE = True
+    FORMAT = 2
 
     program: Literal["colitis"] = "colitis"
     scale: Scale
@@ -114,6 +136,8 @@ class ColitisManifest(Described):
     cuts: tuple[float, ...]  # the severity at which each grade but the lowest begins
     gate: Gate
     timing: Timing
+    # From format 2. A case that was stored before has none, and is scored by its peak.
+    weighings: tuple[Weighing, ...] = WEIGHINGS
 
     @property
     def logit_counts(self) -> list[int]:

@@ -1,40 +1,56 @@
-"""Stored procedures, made through the real smoother and store, with the phantom for pictures."""
+"""Stored procedures, made through the real reader and store, with the phantom for pictures."""
 
 from functools import cache
 
 import cv2
 import numpy as np
 
+from edge.scoring.agreement import soft_labels
+from edge.scoring.analysis import Analysis
 from edge.scoring.evidence import BestOfSlot
 from edge.scoring.frame import Frame
-from edge.scoring.gate import grade_of
-from edge.scoring.smoothing import Smoother
-from edge.scoring.stream import Reading
+from edge.scoring.stream import StreamReader
 from edge.scoring.timeline import pack
 from edge.video import phantom
 
-# Stretches of seconds at a severity, where None is a bad view.
+# Stretches of seconds at a severity. None is blur, a word is another bad view, and FREEZE holds
+# the picture before it.
 SCRIPT = [(20, 0.1), (3, None), (12, 1.1), (10, 2.0), (8, 2.9), (3, None), (14, 0.2)]
+FREEZE = "freeze"
+MUCOSA = np.full((12, 12, 4), (180, 100, 70, 100), np.float32)
+
+
+@cache
+def _logits(seen, manifest_views, heads, temperature):
+    view = seen if isinstance(seen, str) else "blur" if seen is None else manifest_views[0]
+    severity = 0 if view != manifest_views[0] else seen
+    chances = []
+    for count in heads:
+        level = min(severity, count - 1)
+        chances += [*soft_labels(np.array([level]), count)[0]]
+        severity -= level
+    grade_logits = temperature * np.log(np.add(chances, 1e-9)) + 30
+    return grade_logits, 30.0 * (np.array(manifest_views) == view)
+
+
+def analysis_of(seen, frame_number, manifest):
+    """Return what the network would make of a moving picture of this severity or view."""
+    logits = _logits(seen, manifest.views, tuple(manifest.scale.heads), manifest.temperature)
+    return Analysis(MUCOSA + frame_number % 2, logits)
 
 
 def readings_of(script, manifest, fps=30):
     """Return the readings of a script, and those of them that get a picture."""
-    smoother, slot, readings, kept = Smoother(manifest.timing), BestOfSlot(), [], []
+    reader, slot, readings, kept = StreamReader(manifest), BestOfSlot(), [], []
     ends = np.cumsum([0, *(seconds for seconds, _ in script)])
-    for time in np.arange(0, ends[-1] - 1e-6, 1 / fps).tolist():
-        severity = script[np.searchsorted(ends, time, "right") - 1][1]
-        if severity is None:
-            smoother.skip(time)
-            reading = Reading(time, "blur")
-        else:
-            certainty, grade = 1 - abs(severity - round(severity)), grade_of(severity, manifest)
-            reading = Reading(time, "", severity, certainty, grade)
-            if (smoothed := smoother.add(time, severity)) is not None:
-                reading = reading._replace(smoothed=smoothed, score=grade_of(smoothed, manifest))
+    for number, time in enumerate(np.arange(0, ends[-1] - 1e-6, 1 / fps).tolist()):
+        seen = script[np.searchsorted(ends, time + 1e-9, "right") - 1][1]
+        if seen != FREEZE:
+            analysis = analysis_of(seen, number, manifest)
+        readings.append(reading := reader.read(time, analysis))
         kept += slot.release(time)
         if slot.wants(reading):
             slot.hold(reading, None)
-        readings.append(reading)
     return readings, [best[0] for best in (*kept, *slot.release())]
 
 

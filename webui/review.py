@@ -104,7 +104,7 @@ def _edit_in_form(opened: Case) -> Edit:
     if not isinstance(manifest := opened.procedure.manifest, ColitisManifest):
         abort(404)
     if kind == "stretch" and start is not None:
-        return Edit("exclude", None, *stretch(_timeline(opened), start, manifest.timing))
+        return Edit("exclude", None, *stretch(_timeline(opened), start, manifest))
     if kind == "span":
         kind = "segment" if typed("value") else "exclude"
         if until is None:

@@ -45,6 +45,7 @@ def _record(procedure: Procedure, store: Store) -> dict[str, object]:
         },
         **summary,
         "evidence": [{**one, "file": files[one["time"]]} for one in summary["evidence"]],
+        "flags": [{**flag, "file": files.get(flag["time"])} for flag in summary["flags"]],
         "photographs": [
             {"time": one.time, "kind": one.kind, "file": str(store.data / one.file)}
             for one in pictures

@@ -12,7 +12,8 @@ from edge.files.reading import Result, Wanted, damage_note, follow
 from edge.scoring.scorer import Scorer, Shot
 from edge.scoring.site import SiteProfile
 from edge.scoring.stream import NO_GRADE, Reading
-from edge.scoring.timeline import Summary, pack, readings_in, summarise, unpack
+from edge.scoring.summary import Summary, summarise, summarise_still
+from edge.scoring.timeline import pack, readings_in, unpack
 from edge.sheets import as_csv
 from edge.video.inputs import is_still, open_recording
 from edge.video.stills import read_still
@@ -21,7 +22,7 @@ from engines.console import Cell, OnProgress
 from engines.manifest import Scale
 from engines.runner import Array
 
-HEADINGS = ("score", "severity", "assessable", "time at each grade, or why none")
+HEADINGS = ("score", "severity", "scored", "time at each grade, or why none", "flags")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def score_still(scorer: Scorer, path: Path, with_pictures: bool = False) -> Scor
     if not reading.reason:  # there is nothing to smooth over
         reading = reading._replace(smoothed=reading.severity, score=reading.grade)
     timeline = unpack(pack([reading]))
-    summary = summarise(timeline, [0.0], scorer.manifest)
+    summary = summarise_still(reading, scorer.manifest)
     pictures = {0.0: shot.jpeg()} if with_pictures and summary.evidence else {}
     return Scored(summary, timeline, {0.0: reading.levels}, pictures)
 
@@ -64,21 +65,24 @@ def score_recording(
         timeline = unpack(packed)
         summary = summarise(timeline, kept, scorer.manifest)
         pictures = {}
-        for evidence in summary.evidence if with_pictures else ():
-            start, length = kept[evidence.time]
+        for time in summary.key_times if with_pictures else ():
+            start, length = kept[time]
             spool.seek(start)
-            pictures[evidence.time] = spool.read(length)
+            pictures[time] = spool.read(length)
     return Scored(summary, timeline, levels, pictures, recording.damage)
 
 
 def summary_cells(summary: Summary, scale: Scale) -> list[Cell]:
-    share = f"{summary.assessable:.0%}"
+    is_still = summary.frames == 1
+    scored = "" if is_still else f"{summary.scored_seconds:.1f} of {summary.seconds:.1f} s"
+    first, *others = [flag.text for flag in summary.flags] or [""]
+    flags = f"{first} And {len(others)} more." if others else first
     if summary.score is None:
-        return [(" - ", "reverse", ""), "", share, f"{summary.reason}"]
+        return [(" - ", "reverse", ""), "", scored, f"{summary.reason}", flags]
     grade = scale.grades[summary.score]
     numeral = f" {summary.score} ", f"black on {grade.colour}", f" {grade.name}"
     times = [f"{at}: {time:.1f} s" for at, time in enumerate(summary.seconds_at_grade) if time]
-    return [numeral, f"{summary.severity:.2f}", share, ", ".join(times)]
+    return [numeral, f"{summary.severity:.2f}", scored, ", ".join(times), flags]
 
 
 def _frame_rows(path: Path, timeline: Array) -> Iterator[tuple[Any, ...]]:
@@ -99,9 +103,10 @@ def _frame_rows(path: Path, timeline: Array) -> Iterator[tuple[Any, ...]]:
 def _evidence_files(scored: Scored, scale: Scale) -> dict[str, bytes]:
     from edge.files.chart import draw_timeline
 
+    grades = {one.time: f"grade{one.score}" for one in scored.summary.evidence}
     files = {
-        f"{rank}_grade{one.score}_at_{one.time:.1f}s.jpg": scored.pictures[one.time]
-        for rank, one in enumerate(scored.summary.evidence, 1)
+        f"{rank}_{grades.get(time, 'not_colitis')}_at_{time:.1f}s.jpg": picture
+        for rank, (time, picture) in enumerate(scored.pictures.items(), 1)
     }
     if scored.summary.frames > 1:
         files["timeline.png"] = draw_timeline(scored.summary, scored.timeline, scale)
@@ -119,6 +124,7 @@ class GradeReader:
             *("score", "severity", "frames", "assessable", "reason", "note"),
             *(f"seconds_at_{grade}" for grade in range(len(self._scale.grades))),
             *(one.name for one in self._scale.descriptors),
+            *("peak", "scored_seconds", "flags"),
         )
 
     def read(self, path: Path, wanted: Wanted, on_progress: OnProgress | None = None) -> Result:
@@ -134,9 +140,12 @@ class GradeReader:
         levels = (
             scored.levels[summary.evidence[0].time] if summary.evidence else [None] * len(names)
         )
+        notes = summary.reason, record.get("warning")
+        flags = " ".join(flag.text for flag in summary.flags)
+        support = summary.peak, summary.scored_seconds, flags
         return Result(
             record,
-            [(*figures, summary.reason, record.get("warning"), *summary.seconds_at_grade, *levels)],
+            [(*figures, *notes, *summary.seconds_at_grade, *levels, *support)],
             summary_cells(summary, self._scale),
             as_csv(_frame_rows(path, scored.timeline)) if wanted.frames else "",
             _evidence_files(scored, self._scale) if wanted.evidence else {},

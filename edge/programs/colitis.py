@@ -29,6 +29,7 @@ VIEWS = (
     "dye",
     "narrow-band light",
     "instrument",
+    "not colitis",  # a large polyp or a tumour
     "out of body",
 )
 

@@ -121,8 +121,11 @@ def _factor(name: str, value: float) -> str:
 def _notes(procedure: Procedure, assessed: Assessment | Sheet) -> list[str]:
     summary, manifest = procedure.summary, procedure.manifest
     notes = []
-    if manifest.LIVE:
-        length = clock(summary.seconds)
+    length = clock(summary.seconds)
+    if isinstance(manifest, ColitisManifest):
+        scored = clock(summary.scored_seconds)
+        notes.append(f"The model scored {scored} of the recording ({length}).")
+    elif manifest.LIVE:
         notes.append(f"{summary.assessable:.0%} of the recording ({length}) was assessable.")
     if isinstance(manifest, ColitisManifest) and manifest.scale.name == MAYO.name:
         notes.append("The subscore is that of Schroeder et al. 1987.")

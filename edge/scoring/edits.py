@@ -1,32 +1,25 @@
 """Lay a clinician's corrections over a timeline, which itself never changes."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from math import inf, isnan
 
 import numpy as np
 
 from edge.scoring.evidence import SLOT_S
+from edge.scoring.flags import EPISODE_GAP_S
 from edge.scoring.gate import grade_of
 from edge.scoring.smoothing import Smoother
 from edge.scoring.stream import NO_GRADE
+from edge.scoring.timeline import Span, episodes, rows_of
 from engines.manifest import ColitisManifest, Timing
 from engines.runner import Array
 
 EXCLUDED = b"excluded"
 REGRADE_REACH_S = 10.0  # one picture says little about the bowel further away
 
-Span = tuple[float, float]
 
-
-def rows_of(timeline: Array, span: Span) -> slice:
-    times = timeline["time"]
-    return slice(bisect_left(times, span[0]), bisect_right(times, span[1]))
-
-
-def stretch(timeline: Array, time: float, timing: Timing, reach_s: float = inf) -> Span:
-    """Return the span around a frame in which the score stayed the same, with what led up to it."""
-    near = timeline[rows_of(timeline, (time - reach_s, time + reach_s))]
+def _stretch_on_the_monitor(near: Array, time: float, timing: Timing) -> Span:
     scored = near[near["score"] != NO_GRADE]
     at = bisect_left(scored["time"], time)
     if at == len(scored) or scored["time"][at] != time:
@@ -38,20 +31,40 @@ def stretch(timeline: Array, time: float, timing: Timing, reach_s: float = inf) 
     return max(first - timing.window_s, 0.0), last
 
 
-def _smooth_again(timeline: Array, span: Span, manifest: ColitisManifest) -> None:
-    """Only as far as the mean remembers, so that a tap on an hour's footage answers at once."""
-    memory_s = 2 * (manifest.timing.window_s + manifest.timing.flash_s)
-    rows = timeline[rows_of(timeline, (span[0] - memory_s, span[1] + memory_s))]
+def stretch(timeline: Array, time: float, manifest: ColitisManifest, reach_s: float = inf) -> Span:
+    """Return the span around a frame in which the mucosa looked the same."""
+    near = timeline[rows_of(timeline, (time - reach_s, time + reach_s))]
+    if not manifest.weighings:  # the peak comes from the monitor's grade, which lags the frames
+        return _stretch_on_the_monitor(near, time, manifest.timing)
+    for own in near[rows_of(near, (time, time))]:
+        alike = near["grade"] == own["grade"]
+        if own["grade"] == NO_GRADE:
+            alike &= near["reason"] == own["reason"]
+        for rows in episodes(near["time"], alike, EPISODE_GAP_S):
+            first, last = near["time"][rows[[0, -1]]].tolist()
+            if first <= time <= last:
+                return first, last
+    return time, time
+
+
+def smooth(rows: Array, manifest: ColitisManifest, first: int = 0) -> None:
+    """Set what the monitor would have shown, from the row `first` on."""
     smoother, smoothed = Smoother(manifest.timing), []
     for time, severity in zip(rows["time"].tolist(), rows["severity"].tolist(), strict=True):
         if isnan(severity):
             smoother.skip(time)
         smoothed.append(None if isnan(severity) else smoother.add(time, severity))
-    first = rows_of(rows, span).start
     rows["smoothed"][first:] = [np.nan if one is None else one for one in smoothed[first:]]
     rows["score"][first:] = [
         NO_GRADE if one is None else grade_of(one, manifest) for one in smoothed[first:]
     ]
+
+
+def _smooth_again(timeline: Array, span: Span, manifest: ColitisManifest) -> None:
+    """Only as far as the mean remembers, so that a tap on an hour's footage answers at once."""
+    memory_s = 2 * (manifest.timing.window_s + manifest.timing.flash_s)
+    rows = timeline[rows_of(timeline, (span[0] - memory_s, span[1] + memory_s))]
+    smooth(rows, manifest, rows_of(rows, span).start)
 
 
 def edited(
@@ -68,7 +81,7 @@ def edited(
     for time, grade in graded.items():
         [own] = timeline[rows_of(timeline, (time, time))]
         if grade < (seen := max(own["grade"], own["score"])):
-            span = stretch(timeline, time, manifest.timing, REGRADE_REACH_S)
+            span = stretch(timeline, time, manifest, REGRADE_REACH_S)
             rows = result[rows_of(result, span)]
             # Frames that looked worse than the one that was judged keep their grade.
             lowered = (rows["grade"] > grade) & (rows["grade"] <= seen)

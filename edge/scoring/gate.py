@@ -11,8 +11,9 @@ from engines.errors import EngineError
 from engines.manifest import ColitisManifest, Scale
 from engines.runner import Array
 
-NO_PICTURE = "no picture"
+NO_PICTURE, DARK, NOT_COLITIS = "no picture", "dark", "not colitis"
 MAX_OUTSIDE = 0.1  # a view that is this likely to be out of the body is never graded or kept
+MAX_NOT_COLITIS = 0.6  # any less, and it is a fold or a small polyp, with mucosa to grade around it
 
 
 class Measures(NamedTuple):
@@ -79,12 +80,21 @@ def measure(tiles: Array) -> Measures:
     return Measures(red, float(sharpness), red / (red + green + blue + 1e-6))
 
 
+def view_chances(logits: Array, names: tuple[str, ...]) -> Array:
+    """Return the probability of each view, of which the first is the usable one."""
+    chances = softmax(logits)
+    if NOT_COLITIS in names and chances[place := names.index(NOT_COLITIS)] <= MAX_NOT_COLITIS:
+        chances[0], chances[place] = chances[0] + chances[place], 0
+    return chances
+
+
 def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: ColitisManifest) -> str:
     gate = manifest.gate
     if measures.brightness < gate.min_brightness:
-        return "dark"
-    if views[0] < gate.min_usable or views[-1] > MAX_OUTSIDE:
-        return manifest.views[1 + int(views[1:].argmax())]
+        return DARK
+    fault = manifest.views[1 + int(views[1:].argmax())]
+    if views[0] < gate.min_usable or views[-1] > MAX_OUTSIDE or fault == NOT_COLITIS:
+        return fault
     if measures.sharpness < gate.min_sharpness:
         return "blur"
     if not gate.min_redness <= measures.redness <= gate.max_redness:
@@ -98,7 +108,7 @@ def judge(analysis: Analysis | None, manifest: ColitisManifest) -> Verdict:
         return NOTHING_TO_SEE
     logits, scale = analysis.logits, manifest.scale
     probabilities = grade_chances(logits.grade / manifest.temperature, scale)
-    views = softmax(logits.view)
+    views = view_chances(logits.view, manifest.views)
     severity = float(probabilities @ np.arange(len(probabilities)))
     if not np.isfinite(severity + views[0]):
         raise EngineError("the network gave no finite answer. Run `endoscore doctor`.")
@@ -107,7 +117,7 @@ def judge(analysis: Analysis | None, manifest: ColitisManifest) -> Verdict:
     measures = measure(analysis.tiles)
     reason = _reason(analysis, views, measures, manifest)
     # A dark or blurred room is named for its darkness or blur, so colour has a say as well.
-    like_tissue = measures.redness >= manifest.gate.min_redness and reason != "dark"
+    like_tissue = measures.redness >= manifest.gate.min_redness and reason != DARK
     in_body = views[-1] <= MAX_OUTSIDE and (like_tissue or reason in ("dye", "narrow-band light"))
     grade = grade_of(severity, manifest)
     levels = _likeliest_levels(logits.grade, scale, grade) if scale.descriptors else ()

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from edge.programs.colitis import MAYO, SEGMENTS, modified_mayo
-from edge.scoring.edits import edited, rows_of
+from edge.scoring.edits import edited
 from edge.scoring.stream import NO_GRADE
-from edge.scoring.timeline import Summary, indices_of, summarise
+from edge.scoring.summary import Summary, summarise
+from edge.scoring.timeline import indices_of, rows_of
+from edge.scoring.weighing import Footage, counted_grades, weigh, with_judged
 from edge.store.findings import Findings
 from edge.store.procedures import Picture, Procedure
 from engines.manifest import ColitisManifest, Timing
@@ -25,6 +27,7 @@ class Exhibit:
     grade: int | None  # with the corrections; None if it no longer counts
     segment: str | None
     said: str  # the clinician's level for each descriptor, if they gave any
+    flag: str  # why it needs a look
 
     @property
     def levels(self) -> tuple[int, ...]:
@@ -42,6 +45,7 @@ class Assessment:
     segment_of: Array  # for each frame, its place in SEGMENTS, or -1
     segments: dict[str, int | None]
     mmes: float | None
+    counted: Array  # for each frame, the grade that the score was made from
 
     @property
     def shown(self) -> set[float]:
@@ -66,9 +70,32 @@ def _grade(value: int) -> int | None:
     return None if value == NO_GRADE else int(value)
 
 
-def _scores_within_segments(
+def _weighed_segments(
+    timeline: Array,
+    segment_of: Array,
+    findings: Findings,
+    summary: Summary,
+    manifest: ColitisManifest,
+) -> list[int]:
+    """No segment is worse than the whole, and the one where the score was set has that score."""
+    grades = [NO_GRADE] * len(SEGMENTS)
+    if summary.score is None or not findings.segments:
+        return grades
+    footage, judged = Footage.of(timeline), indices_of(timeline, findings.regraded)
+    for place in range(len(SEGMENTS)):
+        its_footage = footage.part(segment_of[footage.rows] == place)
+        decision = weigh(its_footage, manifest, summary.scored_seconds)
+        if decision := with_judged(decision, timeline, judged[segment_of[judged] == place]):
+            grades[place] = min(decision.score, summary.score)
+    for row in indices_of(timeline, [one.time for one in summary.evidence[:1]]):
+        if segment_of[row] >= 0 and summary.score not in grades:
+            grades[segment_of[row]] = summary.score
+    return grades
+
+
+def _peak_segments(
     timeline: Array, segment_of: Array, findings: Findings, timing: Timing
-) -> Array:
+) -> list[int]:
     """Just past a mark, the rolling mean still remembers the segment before. Take that out."""
     scores = timeline["score"].copy()
     for first in np.flatnonzero(np.diff(segment_of)) + 1:
@@ -79,7 +106,7 @@ def _scores_within_segments(
             scores[lead_in] = scores[lead_in].clip(max=int(np.median(own[own != NO_GRADE])))
     judged = indices_of(timeline, findings.regraded)
     scores[judged] = timeline["score"][judged]
-    return scores
+    return [scores[segment_of == place].max(initial=NO_GRADE) for place in range(len(SEGMENTS))]
 
 
 def assess(
@@ -91,24 +118,28 @@ def assess(
     kept = {one.time for one in pictures if one.kind == "candidate"} | set(findings.regraded)
     summary = procedure.summary
     if timeline is not original:
-        summary = summarise(timeline, kept, manifest)
+        summary = summarise(timeline, kept, manifest, findings.regraded)
 
     segment_of = np.full(len(timeline), -1, np.int8)
     for span, segment in findings.segments:
         segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
-    scores = _scores_within_segments(timeline, segment_of, findings, manifest.timing)
-    segments = {
-        segment: _grade(scores[segment_of == place].max(initial=NO_GRADE))
-        for place, segment in enumerate(SEGMENTS)
-    }
+    if manifest.weighings:
+        grades = _weighed_segments(timeline, segment_of, findings, summary, manifest)
+    else:
+        grades = _peak_segments(timeline, segment_of, findings, manifest.timing)
+    segments = dict(zip(SEGMENTS, map(_grade, grades), strict=True))
 
     # The model's own picks keep their places, so that nothing moves away from under a finger.
-    roles = {one.time: "evidence" for one in procedure.summary.evidence}
+    roles = {one.time: "evidence" for one in procedure.summary.evidence[:1]}
+    roles |= {one.time: "evidence" for one in procedure.summary.flags if one.time is not None}
+    roles |= {one.time: "evidence" for one in procedure.summary.evidence}
     roles |= {one.time: "unsure" for one in procedure.summary.unsure}
     roles |= {one.time: one.kind for one in pictures if one.kind != "candidate"}
-    for time in (*(one.time for one in summary.evidence), *findings.regraded, *findings.journal):
+    for time in (*summary.key_times, *findings.regraded, *findings.journal):
         roles.setdefault(time, "evidence")
-    roles |= {one.time: "sets the score" for one in summary.evidence[:1]}
+    if summary.score is not None:
+        roles |= {one.time: "sets the score" for one in summary.evidence[:1]}
+    flags = {flag.time: flag.text for flag in summary.flags}
     by_time = {one.time: one for one in pictures if one.time in roles}
     exhibits = [
         Exhibit(
@@ -118,10 +149,12 @@ def assess(
             _grade(timeline["grade"][row]),
             SEGMENTS[segment_of[row]] if segment_of[row] >= 0 else None,
             findings.levels.get(at, ""),
+            flags.get(at, ""),
         )
         for row in indices_of(timeline, by_time)
     ]
     exhibits.sort(key=lambda exhibit: list(roles).index(exhibit.picture.time))
     is_mayo = manifest.scale.name == MAYO.name
     mmes = modified_mayo(segments, findings.entered.get("extent")) if is_mayo else None
-    return Assessment(findings, timeline, summary, exhibits, segment_of, segments, mmes)
+    counted = counted_grades(timeline, manifest)
+    return Assessment(findings, timeline, summary, exhibits, segment_of, segments, mmes, counted)

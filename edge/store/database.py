@@ -113,6 +113,18 @@ MIGRATIONS = (
     INSERT INTO secret VALUES (randomblob(32));
     CREATE TABLE withdrawn (patient TEXT PRIMARY KEY);
     """,
+    """
+    -- These cases were scored by their peak, and a correction must go on being so.
+    UPDATE procedures SET
+        manifest = json_set(manifest, '$.weighings', json('[]')),
+        summary = json_set(
+            summary,
+            '$.peak', json_extract(summary, '$.score'),
+            '$.scored_seconds',
+            (SELECT round(total(value), 2) FROM json_each(summary, '$.seconds_at_grade'))
+        )
+    WHERE program = 'colitis';
+    """,
 )
 
 

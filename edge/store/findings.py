@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from edge.programs.colitis import SEGMENTS, UCEIS
 from edge.programs.questions import can_enter, questions_of
-from edge.scoring.edits import Span
+from edge.scoring.timeline import Span
 from engines.manifest import ColitisManifest, Manifest, Scale
 
 Kind = Literal[

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from edge import clock
-from edge.scoring.timeline import Summary, summarise, unpack
+from edge.scoring.summary import Summary, summarise
+from edge.scoring.timeline import unpack
 from edge.store.database import FILE_NAME, connect, explained
 from edge.store.patients import PATIENT_COLUMNS, Patient
 from engines.disk import sync_folder, write_whole

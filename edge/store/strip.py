@@ -41,7 +41,7 @@ def strip_of(assessment: Assessment) -> Strip:
     edges = np.linspace(0, max(times[-1], 0.1), COLUMNS, endpoint=False)
     firsts = np.searchsorted(times, edges).clip(max=len(times) - 1)
     # Each column shows its worst frame, so that a short severe stretch is not lost.
-    grades = np.maximum.reduceat(timeline["score"], firsts)
+    grades = np.maximum.reduceat(assessment.counted, firsts)
     grades[times[firsts] - edges > max(MAX_FRAME_S, edges[1])] = NO_GRADE  # nothing was recorded
     segments = [(run, SEGMENTS[run.value]) for run in _runs(assessment.segment_of[firsts].tolist())]
     return Strip(max(float(times[-1]), 0.1), _runs(grades.tolist()), segments)

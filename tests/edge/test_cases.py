@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -20,6 +21,7 @@ from edge.store.procedures import Store
 from edge.store.upkeep import apply_retention
 from engines.errors import ReviewError, StoreError
 from tests.cases import SCRIPT, readings_of, store_procedure
+from tests.forms import client_of
 from tests.support import endoscore, records, refusal, until
 
 ANNA = Patient("17", "Anna Møller", "1960-02-01")
@@ -38,7 +40,7 @@ def test_excluding_a_stretch_recomputes_the_result_and_can_be_undone(new_case, b
     case = new_case()
     original = case.assess()
     top = original.summary.evidence[0].time
-    case.edit(Edit("exclude", None, *stretch(original.timeline, top, bundle.manifest.timing)))
+    case.edit(Edit("exclude", None, *stretch(original.timeline, top, bundle.manifest)))
     after = case.assess()
     assert (after.summary.score, after.summary.evidence[0].score) == (2, 2)
     assert case.procedure.summary == original.summary
@@ -213,3 +215,28 @@ def test_an_unsigned_amendment_moves_nothing_and_can_be_cancelled(new_case, stor
     case.cancel()
     assert [row["patient_name"] for row in signed_cases_of(store, "17")] == [ANNA.name]
     assert case.findings().entered == {}
+
+
+def test_a_stray_error_sets_no_segment_and_a_confirmed_glimpse_sets_the_score(new_case):
+    case = new_case([(40, 0.1), (3, 1.05), (40, 0.1), (0.4, 2.9), (20, 0.1)])
+    for segment, time in (("sigmoid", 0.0), ("rectum", 60.0)):
+        case.edit(Edit("segment", segment, time))
+    before = case.assess()
+    ulcer, mild = (one.picture.time for one in before.exhibits if one.flag)
+    assert (before.summary.score, *before.segments.values()) == (0, 0, 0, None, None, None)
+    case.edit(Edit("grade", 0, mild))
+    assert [flag.time for flag in case.assess().summary.flags] == [ulcer]
+    case.edit(Edit("grade", 3, ulcer))
+    after = case.assess()
+    assert (after.summary.score, *after.segments.values()) == (3, 3, 0, None, None, None)
+    assert (after.summary.flags, after.summary.evidence[0].time) == ((), ulcer)
+
+
+def test_flagged_pictures_are_shown_and_outlive_signing(new_case, store):
+    case = new_case([(20, 0.1), (0.4, 2.9), (20, 0.1), (3, "not colitis"), (5, 0.1)])
+    page = client_of(store.data).get(f"/cases/{case.id}").text
+    assert "A glimpse of 0.4 s at 0:20 looked like Mayo 3." in page
+    assert page.count(" flagged ") == 2
+    sign(case, 0)
+    [listed] = records("procedures", "--data", store.data)
+    assert [Path(flag["file"]).exists() for flag in listed["flags"]] == [True, True]

@@ -42,7 +42,9 @@ def test_a_recording_gives_a_score_rows_and_evidence(case, tmp_path):
     frames = rows_of(tmp_path / "frames.csv")
     assert [frames[85][name] for name in ("assessable", "reason", "score")] == ["0", "blur", ""]
     assert all((row["assessable"] == "0") == bool(row["reason"]) for row in frames)
-    assert max(int(row["score"] or 0) for row in frames) == result["score"]
+    assert max(int(row["score"] or 0) for row in frames) == result["peak"]
+    assert result["scored_seconds"] == pytest.approx(7, abs=0.25)
+    assert rows_of(tmp_path / "all.csv")[0]["flags"] == result["flags"][-1]["text"]
     pictures = list(tmp_path.glob("*/*.jpg"))
     assert len(pictures) == len(result["evidence"]) > 1
     assert Image.open(pictures[0]).size == pytest.approx((450, 360), abs=4)
@@ -105,12 +107,14 @@ def test_a_recording_cut_short_is_scored_as_far_as_it_goes(name, scorer, tmp_pat
     assert "cut short" in scored.damage
 
 
-def test_a_frozen_picture_is_no_evidence(scorer, tmp_path):
-    screens = [*screens_of(HEALTHY, 2.5), *screens_of(lambda _: SEVERE(0), 5)]
+def test_a_frozen_ulcer_sets_no_score_but_is_flagged_with_its_picture(tmp_path):
+    screens = [*screens_of(HEALTHY, 4), *screens_of(lambda _: SEVERE(0), 5)]
     path = write_video(tmp_path / "freeze.mp4", screens, options={"g": "12", "crf": "26"})
-    summary = score_recording(scorer, path).summary
-    assert summary.score < 2
-    assert summary.discarded["frozen"] > 100
+    [result] = records("score", path, "--evidence", tmp_path)
+    assert result["score"] < 2 <= result["flags"][0]["grade"]
+    assert result["flags"][0]["kind"] == "frozen"
+    assert result["discarded"]["frozen"] > 100
+    assert len(list(tmp_path.glob("*/*_grade[23]_at_4.*s.jpg"))) == 1
 
 
 def test_repeated_frames_of_a_rate_converter_are_not_a_freeze(scorer, tmp_path):
