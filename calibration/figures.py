@@ -40,6 +40,11 @@ class Figures:
     confusion: Array = field(default_factory=lambda: np.zeros((0, 0)))
     reliability: Array = field(default_factory=lambda: np.zeros((3, 0)))
 
+    @property
+    def beats_a_constant(self) -> bool:
+        lowest, _ = self.intervals.get("qwk", (np.nan, np.nan))
+        return lowest > 0
+
     def text(self, name: str) -> str:
         return with_interval(self.values[name], self.intervals[name])
 

@@ -21,6 +21,7 @@ class Table(NamedTuple):
 class Results:
     figures: dict[str, Any]
     tables: list[Table]
+    beats_a_constant: bool = True  # one answer for every picture, beyond reasonable doubt
 
     def record(self) -> dict[str, Any]:
         return _plain(self.figures)

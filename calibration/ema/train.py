@@ -129,7 +129,8 @@ def _results(
     ]
     compared = Table(f"Methods, in {folds} folds by patient", headings, rows)
     kept = evaluation.tables_of(figures[best], classes, f"Kept: {best}")
-    return Results({**figures[best], "method": best}, [compared, *kept])
+    lowest_kappa, _ = figures[best]["intervals"]["kappa"]
+    return Results({**figures[best], "method": best}, [compared, *kept], lowest_kappa > 0)
 
 
 def train(

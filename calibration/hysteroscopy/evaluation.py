@@ -160,4 +160,6 @@ def evaluate(
         Table("By class, on lesions found", ("class", "", *measures), by_class),
         confusion_table(informed["confusion"], manifest.classes),
     ]
-    return Results({**informed, "without_factors": blind, "pictures": len(pictures)}, tables)
+    record = {**informed, "without_factors": blind, "pictures": len(pictures)}
+    lowest_f1, _ = informed["intervals"]["f1"]
+    return Results(record, tables, beats_a_constant=lowest_f1 > 0)

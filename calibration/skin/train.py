@@ -103,6 +103,7 @@ def train(
         for sign in signs
     )
     manifest = manifest.model_copy(update={"signs": tuple(judged)})
+    results = replace(results, beats_a_constant=not all(sign.withheld for sign in manifest.signs))
     method = f"Trained on {len(training)} photographs, and tested on other patients'."
     write_bundle(
         plan.out,
