@@ -1,69 +1,59 @@
-"""Choose the window and the minimum run on simulated procedures.
+"""Choose what it takes for a procedure to reach each grade, on simulated procedures.
 
-python -m benchmarks.procedures WORK/held_out.npz      (from `calibration.starter`)
+python -m benchmarks.procedures
 
-Each view lasts a while, and takes the severity that the model gave a held-out picture of that
-grade, so errors have their real size and persist. Bad views come between.
+For grades 1 and 2, it lists the weighings that best meet both of that grade's aims. The model card
+measures the chosen ones on other random procedures, made of the same held-out views.
 """
 
-import sys
-from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
-from edge.scoring.gate import grade_of
-from edge.scoring.smoothing import Smoother
+from calibration.starter.procedures import Simulator, timeline_of
+from edge.scoring.weighing import Footage, share_needed, strongest_stretch
 from engines.bundle import Bundle
+from engines.manifest import Weighing
 
-FPS, PROCEDURES = 10, 200
-VIEW_S = 0.7  # on average; a new view is an independent error
-GOOD_S, BAD_S = 4.0, 1.5
-JITTER = 0.1
-
-Frames = list[float | None]
-
-
-def footage(rng: np.random.Generator, severities: np.ndarray, seconds: float, gaps: bool) -> Frames:
-    def frames() -> Iterator[float | None]:
-        usable, severity = True, rng.choice(severities)
-        for change, turn, jitter in rng.random((round(seconds * FPS), 3)):
-            if change < 1 / (VIEW_S * FPS):
-                severity = rng.choice(severities)
-            if gaps and turn < 1 / ((GOOD_S if usable else BAD_S) * FPS):
-                usable = not usable
-            yield severity + JITTER * (2 * jitter - 1) if usable else None
-
-    return list(frames())
+RUNS = 600
+DOUBTS, MOST_AGAINST = (-0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3), (0.1, 0.2, 0.4, 0.8)
+NEEDED = np.geomspace(0.3, 20, 80)
+# For each grade: the scenario that should reach it, how often it may not, and a healthy one may.
+AIMS = {1: ("mild_proctitis", 0.15, 0.15), 2: ("ulcer_in_glimpses", 0.02, 0.01)}
 
 
-def main(held_out: str) -> None:
-    manifest, rng = Bundle.open().manifest, np.random.default_rng(0)
-    with np.load(held_out) as stored:
-        healthy, ulcers = (stored["severities"][stored["grades"] == grade] for grade in (0, 3))
-    calm = [footage(rng, healthy, 600, gaps=True) for _ in range(PROCEDURES)]
-    around = [footage(rng, healthy, 10, gaps=True) for _ in range(5 * PROCEDURES)]
-    brief = [some + footage(rng, ulcers, 3, gaps=False) + some for some in around]
+def main() -> None:
+    manifest, rng, simulator = Bundle.open().manifest, np.random.default_rng(1), Simulator.read()
 
-    print("window  least run  healthy called 2+  3 s of ulcers called 2+  called 3")
-    for window_s, min_run_s in product((2, 2.5, 3, 4), (1, 1.5, 1.8, 2.5)):
-        if min_run_s > window_s:
-            continue
-        timing = manifest.timing.model_copy(update={"window_s": window_s, "min_run_s": min_run_s})
+    def footages(scenario) -> list[Footage]:
+        return [Footage.of(timeline_of(scenario(rng), rng, manifest)) for _ in range(RUNS)]
 
-        def score(frames: Frames, timing=timing) -> int:
-            smoother, highest = Smoother(timing), 0.0
-            for index, severity in enumerate(frames):
-                if severity is None:
-                    smoother.skip(index / FPS)
-                else:
-                    highest = max(highest, smoother.add(index / FPS, severity) or 0)
-            return grade_of(highest, manifest)
+    def reaching(procedures: list[Footage], grade: int, weighing: Weighing) -> np.ndarray:
+        cut = manifest.cuts[grade - 1]
+        sums = [
+            strongest_stretch(footage, cut, weighing)[0] / share_needed(footage.seconds.sum())
+            for footage in procedures
+        ]
+        return (np.array(sums) >= NEEDED[:, None]).mean(axis=1)
 
-        false, found = (np.array([score(frames) for frames in part]) for part in (calm, brief))
-        shares = np.mean(false >= 2), np.mean(found >= 2), np.mean(found == 3)
-        print(f"{window_s:6} {min_run_s:10} {shares[0]:18.1%} {shares[1]:24.1%} {shares[2]:9.1%}")
+    healthy = footages(simulator.healthy)
+    lingering = footages(replace(simulator, view_s=2 * simulator.view_s).healthy)
+    print("grade  doubt  most against  needed  missed  false  false, views twice as long")
+    for grade, (scenario, may_miss, may_overcall) in AIMS.items():
+        diseased, rows = footages(getattr(simulator, scenario)), []
+        for doubt, most_against in product(DOUBTS, MOST_AGAINST):
+            weighing = Weighing(doubt=doubt, most_against=most_against, needed=1)
+            found, false, slow = (
+                reaching(part, grade, weighing) for part in (diseased, healthy, lingering)
+            )
+            excess = np.maximum((1 - found) / may_miss, false / may_overcall)
+            best = excess.argmin()
+            setting = f"{grade:5} {doubt:6} {most_against:13} {NEEDED[best]:7.2f}"
+            rates = f"{1 - found[best]:7.1%} {false[best]:6.1%} {slow[best]:6.1%}"
+            rows.append((excess[best], f"{setting} {rates}"))
+        print(*(row for _, row in sorted(rows)[:8]), sep="\n")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

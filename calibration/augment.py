@@ -38,18 +38,51 @@ def erase(pictures: Tensor, boxes: Tensor) -> Tensor:
     return torch.lerp(pictures, fill, cover)
 
 
-def reframe(pictures: Tensor, crops: Tensor, size: int) -> Tensor:
-    """Cut out each crop (centre x, centre y and side), then turn and mirror it."""
+def reframe(pictures: Tensor, crops: Tensor, size: int, upright: Tensor | None = None) -> Tensor:
+    """Cut out each crop (centre x, centre y and side), and turn and mirror all but the upright."""
     count, device = len(pictures), pictures.device
-    turns = torch.randint(4, (count,), device=device) + 0.07 * torch.randn(count, device=device)
+    free = 1 if upright is None else ~upright
+    turns = torch.randint(4, (count,), device=device) * free
+    turns = turns + 0.07 * torch.randn(count, device=device)
     cos, sin = (crops[:, 2] * part(turns * math.pi / 2) for part in (torch.cos, torch.sin))
-    mirror = torch.randint(2, (count,), device=device) * 2 - 1
+    mirror = 1 - 2 * torch.randint(2, (count,), device=device) * free
     x, y = (2 * crops[:, :2] - 1).T
     affine = torch.stack([cos * mirror, -sin, x, sin * mirror, cos, y], 1).view(count, 2, 3)
-    # Sampling twice as densely and averaging gives the box filter that the scorer shrinks with.
-    grid = functional.affine_grid(affine, [count, 3, 2 * size, 2 * size], align_corners=False)
-    dense = functional.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
-    return functional.avg_pool2d(dense, 2)
+    grid = functional.affine_grid(affine, [count, 3, size, size], align_corners=False)
+    return functional.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
+
+
+def not_tissue(pictures: Tensor) -> Tensor:
+    """Return a mask of what is dark and grey, such as the scope's own shaft."""
+    red, green, _ = _resampled(pictures, 0.25).split(1, dim=1)
+    grey = (0.1 - (red - green) / (red + green + 0.1)) / 0.04
+    dark = (0.55 - red) / 0.1  # a white patch would pass for fibrin
+    return torch.minimum(grey, dark).clamp(0, 1)
+
+
+def with_hardware(pictures: Tensor, donors: Tensor) -> Tensor:
+    """Put the donor's shaft in view, which would otherwise be seen only beside health."""
+    return torch.lerp(pictures, donors, not_tissue(donors))
+
+
+def beside(pictures: Tensor, donors: Tensor) -> Tensor:
+    """Let the donor's mucosa take up to half of each picture, along a soft and winding border."""
+    count, _, size, _ = pictures.shape
+    coarse = torch.randn(count, 1, 3, 3, device=pictures.device)
+    coarse[:, :, 1, 1] -= 1  # the middle, where a grader aims, mostly stays
+    field = functional.interpolate(coarse, size, mode="bicubic", align_corners=True)
+    ranked = field[:, :, ::8, ::8].flatten(1).sort().values
+    places = (ranked.shape[1] * _uniform(pictures, 0.5, 0.8)).long().view(-1, 1)
+    cover = ((field - ranked.gather(1, places).view(-1, 1, 1, 1)) * 2.5 + 0.5).clamp(0, 1)
+    alike = pictures.mean((2, 3), keepdim=True) / (donors.mean((2, 3), keepdim=True) + 0.01)
+    return torch.lerp(pictures, (donors * alike**0.6).clamp(max=1), cover)
+
+
+def retint(pictures: Tensor, own: Tensor, other: Tensor) -> Tensor:
+    """Move pictures from their own source's usual colour to another's. Black and white stay."""
+    wanted = other * own[:, :1] / other[:, :1]
+    powers = wanted.clamp(0.02, 0.98).log() / own.clamp(0.02, 0.98).log()
+    return pictures ** powers.clamp(0.6, 1.6)[..., None, None]
 
 
 def relight(pictures: Tensor, donors: Tensor) -> Tensor:
@@ -75,7 +108,7 @@ def recolour(pictures: Tensor) -> Tensor:
     grey = pictures.mean(1, keepdim=True)
     pictures = (grey + (pictures - grey) * factor(0.3)).clamp(0, 1) ** factor(0.25)
     veil = _uniform(pictures, -0.04, 0.08)
-    return ((pictures * (1 - veil) + veil) * factor(0.25) * factor(0.07, 3)).clamp(0, 1)
+    return ((pictures * (1 - veil) + veil) * factor(0.25) * factor(0.06, 3)).clamp(0, 1)
 
 
 def _compressed(pictures: Tensor) -> Tensor:
@@ -98,6 +131,10 @@ def degrade(pictures: Tensor, sides: Tensor) -> Tensor:
     far = _sometimes(pictures, 0.5) & (softness > 0)
     soft = torch.where(far, _resampled(pictures, 0.5), _resampled(pictures, 0.75))
     pictures = torch.lerp(pictures, soft, softness * _sometimes(pictures, 0.75))
+    clarity = _uniform(pictures, -0.35, 0.2) * _sometimes(pictures, 0.5)  # structure enhancement
+    pictures = torch.lerp(pictures, _resampled(pictures, 1 / 8), clarity)
+    moved = pictures.roll(torch.randint(-2, 3, (2,)).tolist(), (2, 3))  # as between two fields
+    pictures = torch.lerp(pictures, moved, 0.5 * _sometimes(pictures, 0.15))
     noise = _uniform(pictures, 0, 0.02) * _sometimes(pictures, 0.3)
     pictures = pictures + noise * torch.randn_like(pictures)
     # Rolled, because the blocks of real footage do not line up with the network's patches.
@@ -119,7 +156,7 @@ def _lettering(pictures: Tensor) -> Tensor:
     across = (x > left) & (x < left + _uniform(pictures, 0.15, 0.45))
     noise = torch.rand(count, 1, size // 3, size * 2 // 3, device=pictures.device)
     strokes = (functional.interpolate(noise, size, mode="bilinear") * 5 - 2.3).clamp(0, 1)
-    return strokes * in_line * across * _sometimes(pictures, 0.5)
+    return strokes * in_line * across * _sometimes(pictures, 0.25)
 
 
 def overlay(pictures: Tensor) -> Tensor:
@@ -131,5 +168,5 @@ def overlay(pictures: Tensor) -> Tensor:
     inset = (across < _uniform(pictures, 0.2, 0.38)) & (down < _uniform(pictures, 0.2, 0.34))
     shades = [_uniform(pictures, level - 0.05, level + 0.05) for level in (0.05, 0.68, 0.53)]
     green = torch.cat(shades, 1) * _sometimes(pictures, 0.6)
-    pictures = torch.where(inset & _sometimes(pictures, 0.2), green, pictures)
+    pictures = torch.where(inset & _sometimes(pictures, 0.06), green, pictures)
     return torch.lerp(pictures, _uniform(pictures, 0.8, 1), _lettering(pictures))

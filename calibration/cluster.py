@@ -1,6 +1,8 @@
 """One training run on many processes, as `torchrun` starts them."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -9,6 +11,15 @@ import torch
 from torch import distributed
 
 Value = TypeVar("Value")
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_freed_memory() -> None:
+    """Otherwise glibc maps every large tensor anew, and page faults halve a CPU's speed."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(setting, 2**30)
 
 
 def best_device() -> torch.device:

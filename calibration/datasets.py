@@ -2,16 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from calibration.tables import Row, column_name, read_table
-from edge.programs.colitis import VIEWS
 from edge.scoring.agreement import soft_labels
-from edge.scoring.lesions import BOX_KEYS
 from edge.video.inputs import find_inputs
 from engines.bundle import digest
 from engines.errors import InputError
@@ -28,7 +26,6 @@ GRADE = re.compile(
 PATIENT_IN_NAME = re.compile(r"patient[ _-]?\d+", re.IGNORECASE)
 CLASS_COLUMNS = ("label", "class", "category", "result")
 MAX_CLASSES, MAX_CLASS_NAME = 20, 60
-UNUSABLE = len(VIEWS)  # the class of a bad view whose fault nobody named
 
 
 @dataclass(frozen=True)
@@ -47,20 +44,46 @@ class Example:
     lesion: tuple[float, ...] = ()  # xmin, ymin, xmax and ymax around every box, from 0 to 1
     levels: tuple[float, ...] = ()  # of the scale's descriptors
     usable: bool = True
+    faults: tuple[str, ...] = ()  # what the view may be refused as. With `usable`, either is right
+    source: str = ""  # pictures of one source share a video processor, and so a tint
+    weight: float = 1.0  # how often it is drawn, beside others of its kind
 
 
 @dataclass(frozen=True)
 class DataSet:
     examples: Sequence[Example]
     test: Sequence[Example] = ()  # an official test split, on which nothing is fitted
-    weak: Sequence[Example] = ()  # trained on, but not graded by anyone, so never tested on
-    faults: Sequence[tuple[Example, int]] = ()  # real bad views, each with its class
+    healthy: Sequence[Example] = ()  # taken for grade 0, though nobody graded them
+    faults: Sequence[Example] = ()  # real bad views
     credit: str = ""
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "DataSet":
-        unusable = [(one, UNUSABLE) for one in examples if not one.usable]
-        return cls([one for one in examples if one.usable], faults=unusable)
+        usable = [example for example in examples if example.usable]
+        return cls(usable, faults=[example for example in examples if not example.usable])
+
+    @classmethod
+    def joined(cls, parts: Sequence["DataSet"]) -> "DataSet":
+        """Return several sets as one, in which each is a source of its own."""
+
+        def gathered(name: str) -> list[Example]:
+            return [
+                replace(example, source=f"{place}/{example.source}")
+                for place, part in enumerate(parts)
+                for example in getattr(part, name)
+            ]
+
+        credit = "\n\n".join(part.credit for part in parts if part.credit)
+        return cls(*map(gathered, ("examples", "test", "healthy", "faults")), credit)
+
+    def where(self, chosen: Callable[[Example], bool]) -> "DataSet":
+        """Return a part of what may be trained on."""
+        return replace(
+            self,
+            examples=list(filter(chosen, self.examples)),
+            healthy=list(filter(chosen, self.healthy)),
+            faults=list(filter(chosen, self.faults)),
+        )
 
 
 def parse_grade(text: str, grades: int) -> float | None:
@@ -209,21 +232,6 @@ def read_dataset(path: Path, scale: Scale) -> list[Example]:
         examples = examples_in_folders(find_inputs(path), path, scale)
     if not examples:
         raise InputError(f"{path}: no labelled pictures. Add some, or check the path.")
-    return examples
-
-
-def read_wall(table: Path, pictures: Path) -> list[Example]:
-    """Read boxes around polyps, for the pictures of the same names in a folder."""
-    boxed = defaultdict(list)
-    for row in read_table(table):
-        boxed[Path(row.get("file")).name].append(row)
-    examples = []
-    for name, rows in boxed.items():
-        boxes = np.array([[row.number(column) for column in BOX_KEYS] for row in rows])
-        boxes /= [rows[0].number(side) for side in ("width", "height")] * 2
-        lesion = (*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0))
-        path = pictures / name
-        examples.append(Example(path, group_of(path, named_group(rows)), 0.0, lesion=lesion))
     return examples
 
 

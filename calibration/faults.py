@@ -15,6 +15,8 @@ from engines.runner import Array
 
 Fault = Callable[[Generator, Array], Array]
 
+STOOL_COLOURS = (215, 165, 45), (185, 130, 40), (120, 75, 25), (125, 115, 35), (60, 55, 25)
+
 
 def soften(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture, (0, 0), sigma)
@@ -126,28 +128,35 @@ def water(rng: Generator, picture: Array) -> Array:
     return blend(washed, (255, 255, 255), patches(rng, size, 14, rng.uniform(0.001, 0.04), 0.8))
 
 
-def stool(rng: Generator, picture: Array) -> Array:
+def stool(rng: Generator, picture: Array, covered: tuple[float, float] = (0.35, 0.97)) -> Array:
     size = len(picture)
-    colours = (215, 165, 45), (185, 130, 40), (120, 75, 25), (125, 115, 35), (60, 55, 25)
     lumps = clouds(rng, size, log_uniform(rng, 6, 40))
     relief = np.gradient(lumps, axis=int(rng.integers(2)))
     solid = rng.random()  # from a pool of liquid to formed stool
     shade = 1 + solid * (0.1 * lumps + 0.12 * relief / relief.std())
     matter = blend(
-        np.full_like(picture, some_colour(rng, *colours)),
-        some_colour(rng, *colours),
+        np.full_like(picture, some_colour(rng, *STOOL_COLOURS)),
+        some_colour(rng, *STOOL_COLOURS),
         patches(rng, size, 25, 0.4, 2),
     )
     for _ in range(2):
         crumbs = patches(rng, size, rng.uniform(2, 7), rng.uniform(0.002, 0.12), 0.6)
-        matter = blend(matter, some_colour(rng, *colours) * rng.uniform(0.6, 1.35), crumbs)
+        matter = blend(matter, some_colour(rng, *STOOL_COLOURS) * rng.uniform(0.6, 1.35), crumbs)
     matter *= shade[..., None] * lighting(picture) * rng.uniform(0.7, 1.15)
     field = clouds(rng, size, rng.uniform(50, 160)) + solid * 0.4 * clouds(rng, size, 8)
-    edge = np.quantile(field[::3, ::3], rng.uniform(0.03, 0.6))
+    edge = np.quantile(field[::3, ::3], 1 - rng.uniform(*covered))
     cover = np.clip((field - edge) / log_uniform(rng, 0.08, 0.9) + 0.5, 0, 1).astype(np.float32)
     stained = picture * np.array([1, 1, rng.uniform(0.65, 1)], np.float32)
-    covered = blend(stained, matter, cover * rng.uniform(0.8, 1))
-    return blend(covered, picture, np.clip((picture[..., 2] - 190) / 40, 0, 1))  # keep the glints
+    soiled = blend(stained, matter, cover * rng.uniform(0.8, 1))
+    return blend(soiled, picture, np.clip((picture[..., 2] - 190) / 40, 0, 1))  # keep the glints
+
+
+def light_stool(rng: Generator, picture: Array) -> Array:
+    """Flecks and a small pool, which leave the view readable."""
+    flecked = patches(rng, len(picture), log_uniform(rng, 4, 25), rng.uniform(0.005, 0.08), 0.5)
+    flecked *= patches(rng, len(picture), 120, rng.uniform(0.3, 1), 1)
+    picture = blend(picture, some_colour(rng, *STOOL_COLOURS) * lighting(picture), flecked)
+    return stool(rng, picture, covered=(0.0, 0.15))
 
 
 def dye(rng: Generator, picture: Array) -> Array:

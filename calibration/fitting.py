@@ -9,10 +9,11 @@ import numpy as np
 from calibration.datasets import Example
 from calibration.faults import as_jpeg
 from edge.parallel import in_order
+from edge.programs.colitis import VIEWS
 from edge.scoring.agreement import soft_labels
 from edge.scoring.analysis import Analyser, Analysis
 from edge.scoring.frame import Frame
-from edge.scoring.gate import grade_chances, measure, softmax
+from edge.scoring.gate import grade_chances, measure, softmax, view_chances
 from edge.scoring.layout import find_layout
 from edge.video.stills import read_still
 from engines.manifest import Gate, Scale
@@ -21,6 +22,8 @@ from engines.runner import Array
 TEMPERATURES = np.geomspace(0.4, 5, 120)
 MIN_FOR_CUT = 20  # pictures on each side of it
 MAX_CUT_SHIFT = 0.3
+# The first cut shares its errors out in the ratio that a clinic can bear them.
+HEALTHY_CALLED_INFLAMED, MILD_CALLED_HEALTHY = 0.10, 0.15
 REFUSED_BY_VIEW = 0.02  # of readable pictures
 USABLE_LIMITS = (0.05, 0.9)
 
@@ -85,12 +88,21 @@ def fit_cuts(severities: Array, grades: Array, count: int) -> tuple[float, ...]:
     return tuple(cuts)
 
 
+def fit_first_cut(healthy: Array, mild: Array) -> float:
+    """Part two sets of severities. A set with no grade 0 gives no share of it to match."""
+    cuts = np.linspace(0.1, 1.1, 201)
+    overcalled = (healthy >= cuts[:, None]).mean(axis=1) / HEALTHY_CALLED_INFLAMED
+    missed = (mild < cuts[:, None]).mean(axis=1) / MILD_CALLED_HEALTHY
+    worse = np.maximum(overcalled, missed)
+    return round(float(np.median(cuts[worse == worse.min()])), 3)
+
+
 def fit_gate(readable: Sequence[Analysis]) -> Gate:
     """The published filters get room, so that another processor passes them. The view head,
     which was taught to ignore the processor, does the fine work."""
     brightness, sharpness, redness = np.array([measure(one.tiles) for one in readable]).T
     logits = [one.logits.grade.max() for one in readable]
-    usable = [softmax(one.logits.view)[0] for one in readable]
+    usable = [view_chances(one.logits.view, VIEWS)[0] for one in readable]
     limits = {
         "min_brightness": min(0.6 * np.quantile(brightness, 0.005), 40),
         "min_sharpness": 0.5 * np.quantile(sharpness, 0.005),
@@ -102,15 +114,21 @@ def fit_gate(readable: Sequence[Analysis]) -> Gate:
     return Gate(**{name: round(float(limit), 3) for name, limit in limits.items()})
 
 
-def fit_thresholds(held_out: Sequence[HeldOut], scale: Scale) -> dict[str, object]:
+def fit_thresholds(
+    graded: Sequence[HeldOut], scale: Scale, healthy: Sequence[HeldOut] = ()
+) -> dict[str, object]:
     """Return the fields of a manifest that are fitted after training."""
-    logits = np.array([one.analysis.logits.grade for one in held_out])
-    grades = np.array([one.example.grade for one in held_out], float)
+    everything, count = (*graded, *healthy), len(scale.grades)
+    logits = np.array([one.analysis.logits.grade for one in everything])
+    grades = np.array([one.example.grade for one in everything], float)
     temperature = fit_temperature(logits, grades, lambda one: grade_chances(one, scale))
-    count = len(scale.grades)
     severities = grade_chances(logits / temperature, scale) @ np.arange(count)
+    is_graded = np.arange(len(grades)) < len(graded)
+    first, *others = fit_cuts(severities[is_graded], grades[is_graded], count)
+    if min(len(healthy), np.sum(grades == 1)) >= MIN_FOR_CUT:
+        first = fit_first_cut(severities[grades == 0], severities[grades == 1])
     return {
         "temperature": temperature,
-        "cuts": fit_cuts(severities, grades, count),
-        "gate": fit_gate([version for one in held_out for version in (one.analysis, one.poor)]),
+        "cuts": (first, *others),
+        "gate": fit_gate([version for one in graded for version in (one.analysis, one.poor)]),
     }

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel
 
-from calibration.cluster import agreed, best_device, processes, rank
+from calibration.cluster import agreed, best_device, keep_freed_memory, processes, rank
 from calibration.network import Network
 from engines.console import OnProgress, say
 from engines.disk import write_whole
@@ -111,6 +111,7 @@ def optimise(
     validate: Callable[[Trained], float] | None = None,
 ) -> Trained:
     """Return the network's averaged weights or, with `validate`, the best that it has had."""
+    keep_freed_memory()
     device, progress = best_device(), _Progress()
     objective: nn.Module = _Objective([network, *helpers], loss).to(device).train()
     optimiser = _optimiser(objective, network, recipe)

@@ -12,7 +12,7 @@ from calibration.network import is_transformer
 from engines.bundle import digest
 
 EXPORT_S = 25
-RATE = 2e-4
+RATE = 2e-4  # at the CPU's batch
 CPU_BATCH, GPU_BATCH = 24, 64
 
 
@@ -38,10 +38,12 @@ class Plan:
         """Name a file after all that it depends on, so that no other run resumes from it."""
         return self.work / digest(repr((self, identity)).encode())[:16]
 
-    def recipe(self, draws: int, *identity: object, time_share: float = 1) -> Recipe:
+    def recipe(
+        self, draws: int, *identity: object, time_share: float = 1, rate: float = RATE
+    ) -> Recipe:
         """Return how to fine-tune the backbone on so many pictures, in a share of the time left."""
         batch = GPU_BATCH if best_device().type == "cuda" else CPU_BATCH
-        rate = 2e-5 if is_transformer(self.backbone) else RATE * (batch / CPU_BATCH) ** 0.5
+        rate = 2e-5 if is_transformer(self.backbone) else rate * (batch / CPU_BATCH) ** 0.5
         steps, seconds = max(draws // batch, 20), time_share * self.seconds_left()
         checkpoint = self.checkpoint(*identity)
         return Recipe(self.backbone, steps, batch, rate, seconds, self.seed, checkpoint=checkpoint)

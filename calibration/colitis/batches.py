@@ -1,5 +1,6 @@
 """Draw training batches in which nothing but the mucosa tells the grade."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,85 +13,137 @@ from calibration.colitis.pool import Kind, Pool
 from edge.programs.colitis import INPUT_SIZE, VIEWS
 from engines.runner import Array
 
-KIND_SHARES = {Kind.GRADED: 0.46, Kind.WALL: 0.26, Kind.SPOILED: 0.23, Kind.UNGRADED: 0.05}
-LOCAL_FAULTS = [VIEWS.index(view) for view in ("instrument", "dye", "stool", "water or bubbles")]
-MIN_SIDE, MIN_SIDE_OF_LOCAL_FAULT = 0.55, 0.8
-BALANCE = 0.3
-ERASED_SHARE = 0.5
-MAX_ERASED, MAX_VISIBLE = 0.3, 0.04  # how much of a crop a polyp may take
+KIND_SHARES = {
+    Kind.GRADED: 0.49,
+    Kind.HEALTHY: 0.26,
+    Kind.REAL_FAULT: 0.12,
+    Kind.DRAWN_FAULT: 0.12,
+    Kind.UNGRADED: 0.01,
+}
+MAX_REPEATS = 5  # how much oftener than a graded picture a weak or bad one may come up
+GRADE_BALANCE, FAULT_BALANCE = 0.35, 0.6  # from 0, as they come, to 1, all classes alike
+LOCAL_FAULTS = np.isin(VIEWS, ("instrument", "dye", "stool", "water or bubbles", "not colitis"))
+MIN_SIDE, MIN_SIDE_OF_LOCAL_FAULT = 0.6, 0.85
+ERASED_POLYPS, ERASED_OTHERS = 0.45, 0.15
+HARDWARE_SHARE, PATCHY_SHARE, RELIT_SHARE = 0.15, 0.2, 0.1
+HARDWARE_AREAS = (0.06, 0.35)  # of the middle of a picture that shows a shaft
 
 
 class Batch(NamedTuple):
-    plain: Tensor  # framed only: what a teacher sees
-    varied: Tensor  # the same framing, through another processor and recorder
+    plain: Tensor  # composed and framed only: what a teacher sees
+    varied: Tensor  # the same, through another processor and recorder
     grades: Tensor  # soft labels, all zero where there is no grade
-    views: Tensor  # a place in VIEWS, or UNUSABLE
+    views: Tensor  # for each of VIEWS, whether it is a right answer
 
 
 def _chances(pool: Pool) -> Array:
-    """Give each kind its share, and lift the rare grades part of the way to the common ones."""
-    chances = np.ones(len(pool.kinds))
-    graded = pool.kinds == Kind.GRADED
+    """Give each kind its share, and lift rare classes part of the way to the common ones."""
+    chances = pool.weights.astype(float)
+    graded, faulty = pool.kinds == Kind.GRADED, pool.kinds == Kind.REAL_FAULT
     nearest = np.floor(pool.grades[graded] + 0.5).astype(int)
-    chances[graded] = np.bincount(nearest)[nearest] ** -BALANCE
+    chances[graded] *= np.bincount(nearest)[nearest] ** -GRADE_BALANCE
+    faults = pool.views[faulty].argmax(axis=1)
+    chances[faulty] *= np.bincount(faults, chances[faulty])[faults] ** -FAULT_BALANCE
     for kind, share in KIND_SHARES.items():
         chosen = pool.kinds == kind
         if chosen.any():
-            chances[chosen] *= share / chances[chosen].sum()
+            ceiling = MAX_REPEATS * KIND_SHARES[Kind.GRADED] * chosen.sum() / graded.sum()
+            chances[chosen] *= min(share, ceiling) / chances[chosen].sum()
     return chances / chances.sum()
 
 
+def _tints(pool: Pool) -> dict[str, Array]:
+    """Return each source's usual colour, in its calmest pictures: redness itself must stay."""
+    colours = np.median(pool.pictures[:, 32:-32:8, 32:-32:8], axis=(1, 2)) / 255
+    tints = {}
+    for source in np.unique(pool.sources[pool.kinds <= Kind.HEALTHY]):
+        its = (pool.sources == source) & (pool.kinds <= Kind.HEALTHY)
+        tints[source] = colours[its & (pool.grades <= np.median(pool.grades[its]))].mean(axis=0)
+    return tints
+
+
 class Batches:
-    def __init__(self, pool: Pool, device: torch.device, relit_share: float = 0.0) -> None:
-        self._pool, self._device, self._relit_share = pool, device, relit_share
+    def __init__(self, pool: Pool, device: torch.device) -> None:
+        self._pool, self._device = pool, device
         self._pictures = torch.from_numpy(pool.pictures).to(device)
         self._chances = _chances(pool)
-        self._donors = np.flatnonzero(pool.kinds == Kind.GRADED)
-        self._walls = np.flatnonzero(pool.kinds == Kind.WALL)
+        self._tints = _tints(pool)
+        self._usable = np.flatnonzero(pool.kinds <= Kind.HEALTHY)
+        self._calm = self._usable[pool.grades[self._usable] == 0]
+        self._polyps = pool.lesions[(pool.kinds == Kind.HEALTHY) & pool.lesions.any(axis=1)]
+        middles = self._pictures[self._tensor(self._calm), 8:-48:4, 40:-40:4]
+        areas = augment.not_tissue(middles.permute(0, 3, 1, 2) / 255).mean((1, 2, 3)).cpu().numpy()
+        self._with_hardware = self._calm[(areas > HARDWARE_AREAS[0]) & (areas < HARDWARE_AREAS[1])]
 
-    def _fitting_walls(self, crops: Array, erased: Array, rng: Generator) -> Array:
-        """Choose, for each crop, a wall picture whose polyp takes little of it."""
-        centres, sides = crops[:, None, :2], crops[:, None, 2:]
-        lesions = self._pool.lesions[self._walls]
-        low = np.maximum(lesions[:, :2], centres - sides / 2)
-        high = np.minimum(lesions[:, 2:], centres + sides / 2)
-        taken = ((high - low).clip(0) / sides).prod(axis=2)
-        excess = (taken - np.where(erased, MAX_ERASED, MAX_VISIBLE)[:, None]).clip(0)
-        return self._walls[(excess + 1e-6 * rng.random(excess.shape)).argmin(axis=1)]
+    def _tensor(self, values: Array) -> Tensor:
+        values = values.astype(np.float32) if values.dtype == float else values
+        return torch.from_numpy(values).to(self._device, non_blocking=True)
+
+    def _planes(self, chosen: Array) -> Tensor:
+        return self._pictures[self._tensor(chosen)].permute(0, 3, 1, 2).contiguous() / 255
+
+    def _holes(self, chosen: Array, rng: Generator) -> Array:
+        """Erase polyps, which would mean health, and as much elsewhere, or the hole would."""
+        own = self._pool.lesions[chosen]
+        if not len(self._polyps):
+            return np.zeros((len(chosen), 4))
+        has_polyp = own.any(axis=1)
+        holes = np.where(has_polyp[:, None], own, rng.choice(self._polyps, len(chosen)))
+        erased = rng.random(len(chosen)) < np.where(has_polyp, ERASED_POLYPS, ERASED_OTHERS)
+        return holes * (erased & (self._pool.kinds[chosen] <= Kind.HEALTHY))[:, None]
+
+    def _framed(self, chosen: Array, rng: Generator) -> tuple[Tensor, Tensor]:
+        """Return the pictures, cropped and turned, and the side of each crop."""
+        count, views = len(chosen), self._pool.views[chosen]
+        local = ~views[:, 0] & (views & LOCAL_FAULTS).any(axis=1)
+        sides = rng.uniform(np.where(local, MIN_SIDE_OF_LOCAL_FAULT, MIN_SIDE), 1.2).clip(max=1)
+        centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - sides[:, None])
+        crops = self._tensor(np.column_stack([centres, sides]))
+        # Turned, a real instrument would often lie in the corner that the network cannot see.
+        upright = self._tensor(local & (rng.random(count) < 0.5))
+        pictures, holes = self._planes(chosen), self._holes(chosen, rng)
+        if len(holed := np.flatnonzero(holes.any(axis=1))):
+            pictures[holed] = augment.erase(pictures[holed], self._tensor(holes[holed]))
+        return augment.reframe(pictures, crops, INPUT_SIZE, upright), crops[:, 2]
+
+    def _mix(
+        self,
+        pictures: Tensor,
+        chosen: Array,
+        donors: Array,
+        mix: Callable[[Tensor, Tensor], Tensor],
+        rng: Generator,
+    ) -> None:
+        if chosen.any() and len(donors):
+            others, _ = self._framed(rng.choice(donors, chosen.sum()), rng)
+            pictures[chosen] = mix(pictures[chosen], others)
+
+    def _retinted(self, pictures: Tensor, chosen: Array, rng: Generator) -> Tensor:
+        """Give every picture the tint of any source, so that no hospital's tint means health."""
+        count, sources = len(chosen), self._pool.sources
+        common, any_source = rng.choice(sources[self._usable], count), list(self._tints)
+        wanted = np.where(rng.random(count) < 0.5, common, rng.choice(any_source, count))
+        others = [self._tints[source] for source in wanted]
+        own = list(map(self._tints.get, sources[chosen], others))
+        return augment.retint(pictures, *(self._tensor(np.array(one)) for one in (own, others)))
 
     def draw(self, count: int, rng: Generator) -> Batch:
         pool = self._pool
         chosen = rng.choice(len(self._chances), count, p=self._chances)
-        local = np.isin(pool.views[chosen], LOCAL_FAULTS)
-        sides = rng.uniform(np.where(local, MIN_SIDE_OF_LOCAL_FAULT, MIN_SIDE), 1.15).clip(max=1)
-        centres = 0.5 + rng.uniform(-0.5, 0.5, (count, 2)) * (1 - sides[:, None])
-        crops = np.column_stack([centres, sides])
-        holes = np.zeros((count, 4))
-        if len(self._walls):
-            # Every picture takes its crop and its hole from a wall picture, so neither can
-            # give away that it is one.
-            erased = rng.random(count) < ERASED_SHARE
-            walls = self._fitting_walls(crops, erased, rng)
-            holes = pool.lesions[walls] * (erased & ~local)[:, None]
-            chosen = np.where(pool.kinds[chosen] == Kind.WALL, walls, chosen)
 
-        def tensor(values: Array, dtype: torch.dtype = torch.float32) -> Tensor:
-            return torch.as_tensor(values, dtype=dtype).to(self._device, non_blocking=True)
+        def some(share: float) -> Array:
+            return (pool.kinds[chosen] <= Kind.HEALTHY) & (rng.random(count) < share)
 
-        pictures = self._pictures[tensor(chosen, torch.long)].permute(0, 3, 1, 2) / 255
-        plain = augment.reframe(augment.erase(pictures, tensor(holes)), tensor(crops), INPUT_SIZE)
-        varied, graded = plain.clone(), np.flatnonzero(pool.kinds[chosen] <= Kind.WALL)
-        if len(relit := graded[rng.random(len(graded)) < self._relit_share]):
-            donors = self._pictures[tensor(rng.choice(self._donors, len(relit)), torch.long)]
-            scenes = augment.reframe(
-                donors.permute(0, 3, 1, 2) / 255, tensor(crops[relit]), INPUT_SIZE
-            )
-            varied[relit] = augment.relight(plain[relit], scenes)
-        varied = augment.overlay(augment.recolour(varied))
-        varied = augment.degrade(varied, tensor(sides))
+        plain, sides = self._framed(chosen, rng)
+        # The grade is that of the worst part, whatever hospital the calm part comes from.
+        self._mix(plain, some(PATCHY_SHARE), self._calm, augment.beside, rng)
+        self._mix(plain, some(HARDWARE_SHARE), self._with_hardware, augment.with_hardware, rng)
+        varied = self._retinted(plain, chosen, rng)
+        self._mix(varied, some(RELIT_SHARE), self._usable, augment.relight, rng)
+        varied = augment.degrade(augment.overlay(augment.recolour(varied)), sides)
         return Batch(
             255 * plain.permute(0, 2, 3, 1),
             255 * varied.permute(0, 2, 3, 1).contiguous(),
-            tensor(pool.labels[chosen]),
-            tensor(pool.views[chosen], torch.long),
+            self._tensor(pool.labels[chosen]),
+            self._tensor(pool.views[chosen]),
         )

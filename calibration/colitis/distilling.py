@@ -10,9 +10,12 @@ from calibration.cluster import best_device
 from calibration.colitis.batches import Batch, Batches
 from calibration.colitis.pool import Kind, Pool
 from calibration.loop import Recipe, optimise
-from calibration.network import Network, grader
+from calibration.network import V1_WEIGHTS, Network, grader
 from engines.console import OnProgress
 
+BACKBONE, RATE = V1_WEIGHTS, 3e-4  # the rate is for a batch of 24
+# Training these too learns no more, a quarter more slowly, and they would fit one processor.
+FROZEN_STAGES = ("stem", "stages.0")
 TEACHERS_SHARE = 0.8  # of the target; the label has the rest
 FEATURE_WEIGHT = 2.0
 
@@ -41,9 +44,8 @@ def _loss(
     error = -(target * _log_chances(network, features, heads)).sum(1)
     grade_loss = ((error + FEATURE_WEIGHT * drift) * graded).sum() / graded.sum().clamp(min=1)
     views = network.head("view", features).float().log_softmax(1)
-    # The last column is for a view that is only known to be unusable.
-    views = torch.cat([views, views[:, 1:].logsumexp(1, keepdim=True)], 1)
-    return grade_loss + functional.nll_loss(views, batch.views)
+    view_loss = -views.masked_fill(~batch.views, -torch.inf).logsumexp(1).mean()
+    return grade_loss + view_loss
 
 
 def fit(
@@ -52,14 +54,15 @@ def fit(
     on_progress: OnProgress,
     teachers: Sequence[Network] = (),
     start: Network | None = None,
-    relit_share: float = 0.0,
 ) -> Network:
     """Fine-tune a network on the pool, and return it ready to run."""
     torch.manual_seed(recipe.seed)
     heads = pool.scale.heads
     network = start or grader(recipe.backbone, sum(heads), pretrained=True)
+    for name in FROZEN_STAGES if recipe.backbone == BACKBONE else ():
+        network.backbone.get_submodule(name).requires_grad_(False)
     projection = nn.Linear(network.width, teachers[0].width if teachers else 1)
-    batches = Batches(pool, best_device(), relit_share)
+    batches = Batches(pool, best_device())
     return optimise(
         network,
         lambda rng: _loss(network, batches.draw(recipe.batch, rng), heads, teachers, projection),
@@ -71,4 +74,4 @@ def fit(
 
 def fit_teacher(pool: Pool, recipe: Recipe, on_progress: OnProgress) -> Network:
     """A teacher only grades, so it spends no time on bad views."""
-    return fit(pool.where(pool.kinds <= Kind.WALL), recipe, on_progress)
+    return fit(pool.where(pool.kinds <= Kind.HEALTHY), recipe, on_progress)

@@ -4,45 +4,52 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from calibration.datasets import Example, target_of
-from calibration.faults import FAULTS, as_jpeg, spoil
+from calibration.datasets import DataSet, Example, target_of
+from calibration.faults import FAULTS, as_jpeg, light_stool, spoil
+from calibration.network import INSET_HEIGHT, INSET_WIDTH
 from calibration.outside import out_of_body
 from edge.parallel import in_order
 from edge.programs.colitis import MAYO, VIEWS
 from edge.scoring.frame import Frame
-from edge.scoring.layout import find_inset, find_layout
+from edge.scoring.layout import find_layout
 from edge.scoring.shrink import shrink
 from edge.video import phantom
-from edge.video.inputs import find_inputs
 from edge.video.stills import read_still
+from edge.video.textures import blend
 from engines.manifest import Scale
 from engines.runner import Array
 
 WORKING_SIZE = 256
 EVERY_FOLD = ""  # the group of what is drawn from nothing, and so is never held out
-REAL_FAULT_SHARE = 0.006  # of the spoiled pictures, for each real one
-FOLDER_VIEWS = {"skin": "out of body", "nbi": "narrow-band light", "bubbles": "water or bubbles"}
+# Stool varies most, and there are few real pictures of it.
+DRAWN_FAULTS = (*FAULTS, "stool", "stool", "instrument", "out of body", "out of body")
+MUCOSA_STILL_SHOWS = ("stool", "instrument")
+SOILED_SHARE = 0.15  # of the usable stills, which are also drawn with a little stool on them
+# Nobody graded the healthy pictures. Made to be sure of each, a network would learn its hospital.
+DOUBT = 0.06
 
 
 class Kind(IntEnum):
     GRADED = 0
-    WALL = 1  # a polyp picture, of which only the wall counts, as grade 0
-    SPOILED = 2
-    UNGRADED = 3  # a usable view that has no grade, such as the phantom
+    HEALTHY = 1  # grade 0, though nobody graded it
+    REAL_FAULT = 2
+    DRAWN_FAULT = 3
+    UNGRADED = 4  # a usable view that has no grade, such as the phantom
 
 
 class Item(NamedTuple):
     picture: Array
     kind: Kind
     group: str
+    views: Array  # for each of VIEWS, whether it is a right answer
     grade: float = np.nan
-    view: int = 0
     lesion: tuple[float, ...] = (0, 0, 0, 0)  # as shares of the picture
+    source: str = ""
+    weight: float = 1.0
     levels: tuple[float, ...] = ()
 
 
@@ -53,73 +60,102 @@ class Pool:
     pictures: Array
     kinds: Array
     groups: Array
-    grades: Array
     views: Array
+    grades: Array
     lesions: Array
+    sources: Array
+    weights: Array
     labels: Array
     scale: Scale
 
     @classmethod
     def of(cls, items: Sequence[Item], scale: Scale) -> "Pool":
-        pictures, kinds, groups, grades, views, lesions, levels = zip(*items, strict=True)
-        labels = [target_of(*one, scale) for one in zip(grades, levels, strict=True)]
-        return cls(
-            np.array(pictures), np.array(kinds), np.array(groups), np.array(grades),
-            np.array(views), np.array(lesions), np.array(labels), scale,
-        )  # fmt: skip
+        *columns, _ = zip(*items, strict=True)
+        labels = [
+            target_of(item.grade + DOUBT * (item.kind == Kind.HEALTHY), item.levels, scale)
+            for item in items
+        ]
+        return cls(*map(np.array, (*columns, labels)), scale=scale)  # type: ignore[misc]
 
     def where(self, chosen: Array) -> "Pool":
         names = (column.name for column in fields(self) if column.name != "scale")
         return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
 
-def load(example: Example) -> Item:
+def _views(*names: str) -> Array:
+    return np.isin(VIEWS, names)
+
+
+def _right_views(example: Example) -> Array:
+    if example.usable:
+        return _views(VIEWS[0], *example.faults)
+    return _views(*(example.faults or VIEWS[1:]))
+
+
+def _without_inset(picture: Array) -> Array:
+    """Mirror the mucosa above over an inset, or over the black box that some sets put there.
+
+    The network is blind in that corner, but turning a picture would bring the inset into view.
+    """
+    top, right = round((1 - INSET_HEIGHT) * WORKING_SIZE), round(INSET_WIDTH * WORKING_SIZE)
+    red, green, _ = np.median(picture[top + 20 : -20, 20 : right - 30], axis=(0, 1))
+    if red > green + 4:
+        return picture
+    top -= 4
+    mirrored = np.concatenate([picture[:top], picture[top - 1 :: -1][: WORKING_SIZE - top]])
+    fade = np.interp(np.arange(WORKING_SIZE), (right, right + 20), (1, 0))
+    return blend(picture, mirrored, fade[None].astype(np.float32)).astype(np.uint8)
+
+
+def _load(kind: Kind, numbered: tuple[int, Example]) -> Item:
     """Crop and shrink a still as the scorer does."""
+    number, example = numbered
     frame = read_still(example.path)
     area = find_layout(frame).picture or frame.screen
-    picture = shrink(frame, area, WORKING_SIZE)
-    if inset := find_inset(picture):
-        picture[inset.slices] = 0  # some sets have it blacked out, so green would tell them apart
-    if example.grade is None:
-        return Item(picture, Kind.UNGRADED, example.group)
-    grade = example.grade
+    picture = _without_inset(shrink(frame, area, WORKING_SIZE))
+    if number % 2 and area.height > 1.5 * WORKING_SIZE:
+        picture = as_jpeg(picture, 75)  # as small sets come, or crispness would tell them apart
+    item = Item(
+        picture,
+        kind,
+        example.group,
+        _right_views(example),
+        np.nan if example.grade is None else example.grade,
+        source=example.source,
+        weight=example.weight,
+        levels=example.levels,
+    )
     if not example.lesion:
-        return Item(picture, Kind.GRADED, example.group, grade, levels=example.levels)
+        return item
     corners = (np.reshape(example.lesion, (2, 2)) * frame.screen[2:] - area[:2]) / area[2:]
-    return Item(picture, Kind.WALL, example.group, grade, lesion=tuple(corners.clip(0, 1).flat))
+    return item._replace(lesion=tuple(corners.clip(0, 1).flat))
 
 
-def real_faults(folder: Path) -> list[tuple[Example, int]]:
-    """Return the pictures in sub-folders named for a fault, each with its view."""
-    named = [
-        (path, FOLDER_VIEWS.get(path.parent.name.lower(), path.parent.name.lower()))
-        for path in find_inputs(folder)
-    ]
-    return [
-        (Example(path, f"{view}/{path.name}"), VIEWS.index(view))
-        for path, view in named
-        if view in VIEWS[1:]
-    ]
+def _load_all(kind: Kind, examples: Sequence[Example]) -> list[Item]:
+    return [item for _, item in in_order(partial(_load, kind), enumerate(examples))]
 
 
-def _is_white_light(item: Item) -> bool:
-    """Polyp sets hold some dyed and narrow-band pictures, which must not be taught as usable."""
-    red, green, blue = item.picture[32:-32:4, 32:-32:4].reshape(-1, 3).astype(int).T
-    return bool(np.mean((red < np.maximum(green, blue)) & (green > 40) & (blue < 200)) < 0.01)
-
-
-def _spoiled(stills: list[Item], seed: int) -> Item:
+def _drawn_fault(stills: list[Item], seed: int) -> Item:
     rng = np.random.default_rng(seed)
-    # Stool, dye and the room vary most, so they come up twice as often.
-    view = str(rng.choice([*VIEWS[1:], "stool", "dye", "out of body"]))
+    view = str(rng.choice(DRAWN_FAULTS))
     if view in FAULTS:
         still = stills[rng.integers(len(stills))]
-        picture, group = spoil(rng, still.picture, FAULTS[view]), still.group
+        picture = spoil(rng, still.picture, FAULTS[view])
+        item = Item(picture, Kind.DRAWN_FAULT, still.group, _views(view), source=still.source)
+        if view in MUCOSA_STILL_SHOWS:  # so that what slips past the gate is not overgraded
+            item = item._replace(grade=still.grade, levels=still.levels)
     else:
-        picture, group = out_of_body(rng, WORKING_SIZE), EVERY_FOLD
+        item = Item(out_of_body(rng, WORKING_SIZE), Kind.DRAWN_FAULT, EVERY_FOLD, _views(view))
     # The stills are JPEG files, so without this a clean picture would mean a bad view.
-    picture = as_jpeg(picture, int(rng.integers(70, 101)))
-    return Item(picture, Kind.SPOILED, group, view=VIEWS.index(view))
+    return item._replace(picture=as_jpeg(item.picture, int(rng.integers(70, 101))))
+
+
+def _soiled(stills: list[Item], seed: int) -> Item:
+    """A little stool is no reason to refuse a view, and must not be taken for fibrin."""
+    rng = np.random.default_rng([seed, 1])
+    still = stills[rng.integers(len(stills))]
+    picture = as_jpeg(spoil(rng, still.picture, light_stool), int(rng.integers(70, 101)))
+    return still._replace(picture=picture, views=still.views | _views("stool"))
 
 
 def _phantoms(count: int) -> list[Item]:
@@ -129,19 +165,15 @@ def _phantoms(count: int) -> list[Item]:
         if elapsed >= phantom.FADE_S and not phantom.SCRIPT[scene].fault:
             view = phantom.cut_corners(phantom.view_at(seconds, seed=index % 2))
             frame = Frame.from_rgb(view)
-            items.append(Item(shrink(frame, frame.screen, WORKING_SIZE), Kind.UNGRADED, EVERY_FOLD))
+            picture = shrink(frame, frame.screen, WORKING_SIZE)
+            items.append(Item(picture, Kind.UNGRADED, EVERY_FOLD, _views(VIEWS[0])))
     return items
 
 
-def build_pool(
-    examples: Sequence[Example],
-    faults: Sequence[tuple[Example, int]],
-    spoiled_count: int,
-    scale: Scale = MAYO,
-) -> Pool:
-    loaded = (item for _, item in in_order(load, examples))
-    stills = [item for item in loaded if item.kind == Kind.GRADED or _is_white_light(item)]
-    spoiled = [item for _, item in in_order(partial(_spoiled, stills), range(spoiled_count))]
-    real = [load(example)._replace(kind=Kind.SPOILED, view=view) for example, view in faults]
-    repeats = int(min(REAL_FAULT_SHARE, 0.5 / max(len(real), 1)) * spoiled_count) + 1
-    return Pool.of(stills + spoiled + real * repeats + _phantoms(min(spoiled_count, 120)), scale)
+def build_pool(data: DataSet, drawn_faults: int, scale: Scale = MAYO) -> Pool:
+    stills = _load_all(Kind.GRADED, data.examples) + _load_all(Kind.HEALTHY, data.healthy)
+    real = _load_all(Kind.REAL_FAULT, data.faults)
+    drawn = [item for _, item in in_order(partial(_drawn_fault, stills), range(drawn_faults))]
+    soiled_count = min(round(SOILED_SHARE * len(stills)), drawn_faults)
+    soiled = [item for _, item in in_order(partial(_soiled, stills), range(soiled_count))]
+    return Pool.of(stills + soiled + real + drawn + _phantoms(min(drawn_faults, 120)), scale)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from calibration.colitis.lookalikes import group_lookalikes
 from calibration.datasets import DataSet, Example, examples_in_folders
 from calibration.downloads import MAX_BYTES, download
-from edge.programs.colitis import MAYO, VIEWS
+from edge.programs.colitis import MAYO
 from edge.video.inputs import find_inputs
 from engines.console import Stage
 from engines.errors import InputError
@@ -44,9 +44,11 @@ def _hyperkvasir(folder: Path) -> DataSet:
     return DataSet(
         group_lookalikes(examples_in_folders(graded, folder, MAYO)),
         # It has no grade 0, so its normal landmarks stand in.
-        weak=[Example(one, one.stem, 0) for one in paths if one.parent.name in HYPERKVASIR_HEALTHY],
+        healthy=[
+            Example(path, path.stem, 0) for path in paths if path.parent.name in HYPERKVASIR_HEALTHY
+        ],
         faults=[
-            (Example(path, path.stem), VIEWS.index(HYPERKVASIR_FAULTS[path.parent.name]))
+            Example(path, path.stem, usable=False, faults=(HYPERKVASIR_FAULTS[path.parent.name],))
             for path in paths
             if path.parent.name in HYPERKVASIR_FAULTS
         ],
@@ -119,10 +121,4 @@ def load(sets: list[PublicSet], folder: Path, mirror: str | None, stage: Stage) 
         if not data.examples:
             raise InputError(f"{folder / one.archives[0]}: holds no graded pictures. Remove it.")
         parts.append(replace(data, credit=one.terms))
-    return DataSet(
-        [example for part in parts for example in part.examples],
-        [example for part in parts for example in part.test],
-        [example for part in parts for example in part.weak],
-        [fault for part in parts for fault in part.faults],
-        "\n\n".join(part.credit for part in parts),
-    )
+    return DataSet.joined(parts)

@@ -7,7 +7,7 @@ import numpy as np
 from calibration import export
 from calibration.bundling import colitis_manifest, write_bundle
 from calibration.cluster import rank
-from calibration.colitis.distilling import fit, fit_teacher
+from calibration.colitis.distilling import RATE, fit, fit_teacher
 from calibration.colitis.pool import Pool, build_pool
 from calibration.datasets import DataSet, assign_folds
 from calibration.figures import Case, Figures, figures_of
@@ -43,7 +43,7 @@ def _fit_all(pool: Pool, plan: Plan, draws: int, data: DataSet, stage: Stage) ->
         recipe = plan.recipe(draws, data, pool.scale, place, time_share=share)
         recipe = replace(recipe, backbone=name, rate=teacher_rate(name))
         teachers.append(fit_teacher(pool, recipe, stage(f"Training the teacher {name}")))
-    recipe = plan.recipe(draws, data, pool.scale)
+    recipe = plan.recipe(draws, data, pool.scale, rate=RATE)
     return fit(pool, recipe, stage(f"Training {plan.backbone}"), teachers)
 
 
@@ -53,7 +53,11 @@ def train(data: DataSet, scale: Scale, plan: Plan, stage: Stage) -> Figures | No
         raise InputError(f"{video}: training takes stills. Recordings are for `evaluate`.")
     strata = [(one.group, round(one.grade or 0)) for one in data.examples]
     folds = assign_folds(strata, HELD_OUT_PARTS, plan.seed)
-    training = [one for one in data.examples if folds[one.group]]
+    for place, example in enumerate(data.healthy, 1):
+        folds.setdefault(example.group, place % HELD_OUT_PARTS)
+    trained_on = data.where(lambda example: folds.get(example.group) != 0)
+    held = data.where(lambda example: folds.get(example.group) == 0)
+    training = trained_on.examples
     counts = soft_labels(np.array([one.grade for one in training], float), len(scale.grades)).sum(0)
     if np.count_nonzero(counts) < 2:
         raise InputError("all the training pictures have one grade. Add pictures of others.")
@@ -61,8 +65,7 @@ def train(data: DataSet, scale: Scale, plan: Plan, stage: Stage) -> Figures | No
     stage(f"Preparing {len(training)} pictures")
     draws = len(training) * (MAX_DRAWS if plan.minutes else DRAWS)
     spoiled = min(2 * len(training), MAX_SPOILED, int(300 * (plan.minutes or MAX_SPOILED)))
-    faults = [(one, view) for one, view in data.faults if folds.get(one.group, 1)]
-    pool = build_pool([*training, *data.weak], faults, spoiled, scale)
+    pool = build_pool(trained_on, spoiled, scale)
     network = _fit_all(pool, plan, draws, data, stage)
     if rank():
         return None
@@ -70,8 +73,8 @@ def train(data: DataSet, scale: Scale, plan: Plan, stage: Stage) -> Figures | No
     stage("Exporting, and fitting the thresholds")
     files = export.bundle_files(network, ColitisManifest)
     analyser = CpuAnalyser(OnnxRunner(files[CPU_MODEL]), INPUT_SIZE)
-    held_out = analyse_held_out(analyser, (one for one in data.examples if not folds[one.group]))
-    manifest = colitis_manifest(plan.backbone, fit_thresholds(held_out, scale), scale)
+    held_out, healthy = (analyse_held_out(analyser, part) for part in (held.examples, held.healthy))
+    manifest = colitis_manifest(plan.backbone, fit_thresholds(held_out, scale, healthy), scale)
     tested = analyse_held_out(analyser, data.test) or held_out
     cases = [Case.of_still(one.example, judge(one.analysis, manifest)) for one in tested]
     figures = figures_of(cases, len(scale.grades))

@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,15 +66,12 @@ def _train_colitis(
     from calibration.datasets import DataSet, read_dataset
     from calibration.results import Results, Table
 
-    own = DataSet.of([example for path in paths for example in read_dataset(path, scale)])
-    data = replace(
-        public, examples=[*public.examples, *own.examples], faults=[*public.faults, *own.faults]
-    )
-    figures = train(data, scale, plan, stage)
+    own = [DataSet.of(read_dataset(path, scale)) for path in paths]
+    figures = train(DataSet.joined([public, *own]), scale, plan, stage)
     if figures is None:
         return None
     table = Table("On held-out patients", ("figure", "value (95% interval)"), figures.rows())
-    return Results(figures.record(), [table])
+    return Results(figures.record(), [table], figures.beats_a_constant)
 
 
 def _train_other(
@@ -178,9 +174,8 @@ def train(
     from calibration import cluster, network
     from calibration.plan import Plan
 
-    default = (
-        network.V1_WEIGHTS if program == ProgramName.hysteroscopy else network.DEFAULT_BACKBONE
-    )
+    on_video = program in (ProgramName.colitis, ProgramName.hysteroscopy)
+    default = network.V1_WEIGHTS if on_video else network.DEFAULT_BACKBONE
     for name in (backbone or default, *(teacher or ())):
         network.check_backbone(name)
     with cluster.joined(), stages() as stage:
@@ -197,4 +192,10 @@ def train(
         results.show()
         for published in filter(None, (one.published for one in sets)):
             print(published)
-        say(f"Wrote {out}. Use it with `endoscore score --model {out}`.")
+        if results.beats_a_constant:
+            say(f"Wrote {out}. Use it with `endoscore score --model {out}`.")
+        else:
+            say(
+                f"Wrote {out}, but do not use it: on held-out patients it is not shown to be "
+                "better than one constant answer. Check the labels, add pictures or train longer."
+            )

@@ -65,7 +65,7 @@ def test_the_gpu_model_is_fp16_except_where_it_squares(bundle):
         return {types[node.output[0]] for node in graph.node if node.op_type in operators}
 
     squares = {types[node.output[0]] for node in graph.node if node.input[1:] == node.input[:1]}
-    assert types_of("LayerNormalization", "Sqrt") == squares == {onnx.TensorProto.FLOAT}
+    assert types_of("LayerNormalization", "Sqrt") | squares == {onnx.TensorProto.FLOAT}
     assert types_of("Conv", "Erf") == {onnx.TensorProto.FLOAT16}
     assert [size.dim_value for size in graph.input[0].type.tensor_type.shape.dim] == [
         1,

@@ -3,7 +3,9 @@
 import io
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,12 +18,15 @@ from calibration.colitis import public
 from calibration.colitis.batches import Batches
 from calibration.colitis.distilling import fit
 from calibration.colitis.pool import Kind, build_pool
-from calibration.datasets import Example, read_wall
+from calibration.datasets import DataSet, Example
 from calibration.loop import Recipe
+from calibration.metrics import auroc
 from calibration.network import V1_WEIGHTS, create_backbone, grader
+from calibration.starter.pictures import folds_of, read_pictures
+from edge.programs.colitis import VIEWS
 from edge.video import phantom
 from engines.bundle import CARD, WEIGHTS
-from tests.support import endoscore, records, refusal
+from tests.support import endoscore, in_process, records, refusal
 
 DRAWN_AT = (2, 10, 17, 23)  # when the phantom shows each degree of inflammation
 
@@ -45,18 +50,54 @@ def test_the_exported_form_is_the_same_function_and_blind_to_the_inset(bundle):
 
 
 @pytest.fixture(scope="module")
-def pool(shared, stills):
+def pictures(shared):
+    return read_pictures(shared / "data")
+
+
+@pytest.fixture(scope="module")
+def pool(pictures, stills):
     graded = [Example(path, path.name, 2) for path in stills["2"][:5]]
-    wall = read_wall(shared / "data/polyps/boxes.csv", shared / "data/polyps/small")[:40]
-    return build_pool(graded + wall, [], 60)
+    return build_pool(
+        DataSet(graded, healthy=pictures.healthy[::40], faults=pictures.faults[::60]), 90
+    )
 
 
-def test_only_real_usable_pictures_teach_grades(pool):
-    assert set(pool.views) == set(range(11))
-    assert set(pool.kinds[~np.isnan(pool.grades)]) == {Kind.GRADED, Kind.WALL}
+def test_the_starter_holds_out_whole_hospitals_and_never_sees_a_check_set(pictures):
+    folds, everything = (
+        folds_of(pictures),
+        (*pictures.examples, *pictures.healthy, *pictures.faults),
+    )
+    assert not [one for one in everything if {"normal", "second-hospital"} & set(one.path.parts)]
+    elsewhere = {
+        (one.source, folds[one.group]) for one in everything if "polypgen" in one.path.parts
+    }
+    assert len(elsewhere) == len(dict(elsewhere)) == 22
+    assert {fault for one in everything for fault in one.faults} <= set(VIEWS[1:])
+
+
+def test_batches_teach_every_view_and_grades_only_where_the_mucosa_shows(pool):
+    assert pool.views.any(axis=0).all()
+    hidden = np.isin(VIEWS, ("blur", "wall contact", "dark", "out of body", "not colitis"))
     batch = Batches(pool, torch.device("cpu")).draw(48, np.random.default_rng(0))
-    assert batch.grades[batch.views > 0].sum() == 0 < batch.grades[:, 0].sum()
+    unreadable = ~batch.views[:, ~hidden].any(axis=1)
+    assert batch.grades[unreadable].sum() == 0 < unreadable.sum()
+    assert batch.grades[:, 0].sum() > 0
     assert 0 <= batch.varied.min() < batch.varied.max() <= 255
+
+
+def test_no_hospitals_tint_tells_the_grade(pool):
+    """Here every healthy picture is far yellower than any inflamed one."""
+    healthy = pool.kinds == Kind.HEALTHY
+    tinted = np.where(healthy[:, None, None, None], (190, 130, 60), (190, 85, 70)).astype(np.uint8)
+    sources = np.where(healthy, "yellow", "red")
+    flat = replace(
+        pool, pictures=np.broadcast_to(tinted, pool.pictures.shape).copy(), sources=sources
+    )
+    torch.manual_seed(0)
+    batches = Batches(flat.where(pool.kinds <= Kind.HEALTHY), torch.device("cpu"))
+    batch = batches.draw(120, np.random.default_rng(0))
+    red, green, _ = batch.varied.mean((1, 2)).T.numpy()
+    assert auroc(batch.grades[:, 0].numpy() > 0, green / red) == pytest.approx(0.5, abs=0.15)
 
 
 def test_any_backbone_learns_from_a_teacher(pool):
@@ -128,7 +169,7 @@ def test_both_sets_download_with_resume_and_keep_the_official_split(mirror, tmp_
     assert [start > 0 for start in starts[-6:]] == [False, True] * 3
     assert {one.group for one in data.test} == {"patient_7", "patient_8"}
     assert sorted(one.grade for one in data.examples if one.path.suffix == ".jpg") == [1.5, 3]
-    assert (len(data.examples), len(data.weak), len(data.faults)) == (26, 1, 1)
+    assert (len(data.examples), len(data.healthy), len(data.faults)) == (26, 1, 1)
     by_hand = public.load(
         public.named("limuc"), tmp_path, "http://127.0.0.1:1", lambda _: lambda _: None
     )
@@ -144,17 +185,26 @@ def test_nothing_is_fetched_before_the_terms_are_accepted(mirror, tmp_path):
     assert not (tmp_path / "sets").exists()
 
 
-def test_training_on_limuc_gives_a_bundle_that_scores(mirror, tmp_path):
-    out, options = (
-        tmp_path / "out",
-        ("--archives", tmp_path, "--mirror", mirror[0], "--accept-terms"),
-    )
-    done = endoscore(
-        "train", "limuc", "--program", "colitis", "--out", out, "--minutes", "0.6", *options
-    )
+def test_training_on_limuc_learns_and_gives_a_bundle_that_scores(mirror, tmp_path):
+    out = tmp_path / "out"
+    options = "--archives", tmp_path, "--mirror", mirror[0], "--accept-terms"
+    done = endoscore("train", "limuc", "--program", "colitis", "--out", out, *options)
     assert "quadratic weighted kappa" in done.stdout
     assert "0.868" in done.stdout
     assert "On 8 pictures" in (out / CARD).read_text()
-    assert len(records("score", tmp_path / "test_set", "--model", out)) == 8
+    scored = records("score", tmp_path / "test_set", "--model", out)
+    healthy, severe = ([one["severity"] for one in part] for part in (scored[:2], scored[-2:]))
+    assert len(scored) == 8
+    assert min(severe) > max(healthy) + 0.5
     assert not any(str(tmp_path).encode() in path.read_bytes() for path in out.iterdir())
     assert "already exists" in refusal("train", tmp_path / "test_set", "--out", out)
+
+
+def test_a_model_that_is_no_better_than_a_constant_is_not_recommended(tmp_path):
+    for patient, grade in product(range(10), (0, 2)):
+        (folder := tmp_path / f"Mayo {grade}").mkdir(exist_ok=True)
+        Image.fromarray(phantom.view_at(patient / 2)).save(folder / f"patient{patient}.jpg")
+    done = in_process("train", tmp_path, "--out", tmp_path / "out", "--minutes", "0.1")
+    assert "do not use it" in done.stderr
+    assert "Use it with" not in done.stderr
+    assert "Do not use this model" in (tmp_path / "out" / CARD).read_text()

@@ -1,0 +1,1 @@
+"""How the shipped colitis bundle is trained and measured."""
