@@ -44,7 +44,7 @@ need_python() {
     "$venv/bin/pip" install -q --upgrade pip >&2
     "$venv/bin/pip" install -q -e "${here}[$1]" >&2
     # Where PYTHONDONTWRITEBYTECODE is set, every start would otherwise compile them all again.
-    "$venv/bin/python" -m compileall -qq -j0 "$venv/lib" "$here"/{calibration,edge,engines,webui} >/dev/null || true
+    "$venv/bin/python" -m compileall -qq -j0 "$venv/lib" "$here"/{calibration,edge,endoscore,engines,webui} >/dev/null || true
     cp "$here/pyproject.toml" "$stamp"
 }
 

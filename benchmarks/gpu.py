@@ -21,16 +21,16 @@ import timm
 
 from benchmarks.clips import PLAIN_RECIPE
 from benchmarks.torch_network import TorchNetwork
-from edge.live.ring import SLOT_BYTES, Packing
-from edge.live.shared import Shared
-from edge.scoring.cuda_analysis import CudaAnalyser
-from edge.scoring.frame import Colour
-from edge.scoring.layout import LayoutTracker
-from edge.scoring.scorer import Scorer
-from edge.scoring.stream import StreamReader
-from engines.bundle import Bundle
-from engines.cuda import open_gpu
-from engines.plans import Plans
+from endoscore.edge.live.ring import SLOT_BYTES, Packing
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.programs.colitis.scorer import Scorer
+from endoscore.edge.programs.colitis.stream import StreamReader
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.scoring.cuda_analysis import CudaAnalyser
+from endoscore.edge.scoring.frame import Colour
+from endoscore.edge.scoring.layout import LayoutTracker
+from endoscore.engines.runtime.cuda import open_gpu
+from endoscore.engines.runtime.plans import Plans
 
 FRAMES = 600
 
@@ -55,7 +55,7 @@ def plain_recipe_on_gpu(clip: str) -> float:
 
 def main(clip: str) -> None:
     plain_ms = plain_recipe_on_gpu(clip)
-    capture, bundle, ring = cv2.VideoCapture(clip), Bundle.open(), Shared().ring
+    capture, bundle, ring = cv2.VideoCapture(clip), open_bundle(), Shared().ring
     screens = [cv2.cvtColor(capture.read()[1], cv2.COLOR_BGR2YUV_UYVY).ravel() for _ in range(60)]
     packing = Packing("UYVY", 1920, 1080, [0], [3840], Colour("bt601", full_range=False))
 
@@ -93,9 +93,9 @@ def time_stages(
     tracker, reader, areas = LayoutTracker(), StreamReader(scorer.manifest), []
 
     def loop(frame) -> None:
-        shot = scorer.locate(frame, tracker)
-        reader.read(frame.time, scorer.analyse(shot))
-        areas[:] = [shot.picture]
+        located = scorer.locate(frame, tracker)
+        reader.read(frame.time, scorer.analyse(located))
+        areas[:] = [located.picture]
 
     report("  frame to grade", loop)
     report(

@@ -14,11 +14,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.clips import SHARED
-from calibration.colitis.comparison import Comparison, contest
-from calibration.colitis.refining import Refiner, Seen
-from calibration.datasets import Example, assign_folds, read_dataset
-from edge.programs.colitis import MAYO
-from engines.bundle import Bundle
+from endoscore.calibration.data.datasets import Example, assign_folds, read_dataset
+from endoscore.calibration.programs.colitis.comparison import Comparison, compare_pairs
+from endoscore.calibration.programs.colitis.refining import Refiner, Seen
+from endoscore.edge.programs.colitis.clinical import MAYO
+from endoscore.edge.programs.registry import open_bundle
 from tests.drawn import save
 from tests.support import read_rgb
 
@@ -55,21 +55,21 @@ def corrections(seen: list[Seen], way: str, rng: np.random.Generator) -> list[Se
 
 
 def trial(
-    refiner: Refiner, lessons: list[Seen], clinic: list[Seen], home: list[Seen]
+    refiner: Refiner, annotations: list[Seen], clinic: list[Seen], home: list[Seen]
 ) -> tuple[float, ...]:
     """Return the kappa at the clinic and in the old colours, and whether it is accepted."""
-    models = refiner.current, refiner.fit(lessons, NO_ANCHORS)
+    models = refiner.current, refiner.fit(annotations, NO_ANCHORS)
 
-    def on(seen: list[Seen], *verdicts: list) -> object:
-        verdicts = verdicts or [refiner.verdicts(one, seen) for one in models]
-        return contest("", [one.example for one in seen], verdicts, len(MAYO.grades))
+    def on(seen: list[Seen], *predictions: list) -> object:
+        predictions = predictions or [refiner.predictions(one, seen) for one in models]
+        return compare_pairs("", [one.example for one in seen], predictions, len(MAYO.grades))
 
     at_clinic, at_home, accepted = on(clinic), on(home), (False, False)
-    if lessons:
+    if annotations:
         own = on(
-            lessons,
-            refiner.verdicts(refiner.current, lessons),
-            refiner.held_out_verdicts(lessons, NO_ANCHORS),
+            annotations,
+            refiner.predictions(refiner.current, annotations),
+            refiner.held_out_predictions(annotations, NO_ANCHORS),
         )
         accepted = [not Comparison(own, reference).refusal for reference in (None, at_home)]
     return at_clinic.values["qwk"][1], at_home.values["qwk"][1], *accepted
@@ -106,7 +106,7 @@ def chart(curves: dict[str, np.ndarray]) -> str:
 
 
 def main(out: str) -> None:
-    examples, refiner = read_dataset(SHARED / "data/colitis", MAYO), Refiner(Bundle.open())
+    examples, refiner = read_dataset(SHARED / "data/colitis", MAYO), Refiner(open_bundle())
     with TemporaryDirectory() as folder:
         clinic = refiner.look([recoloured(one, Path(folder)) for one in examples])
     home, strata = refiner.look(examples), [(one.group, round(one.grade)) for one in examples]
@@ -116,9 +116,10 @@ def main(out: str) -> None:
         tested = [[one for one in seen if not folds[one.example.group]] for seen in (clinic, home)]
         offered = [clinic[at] for at in rng.permutation(len(clinic)) if folds[examples[at].group]]
         for way, curve in curves.items():
-            lessons = corrections(offered, way, rng)
+            annotations = corrections(offered, way, rng)
             curve += (
-                np.array([trial(refiner, lessons[:count], *tested) for count in COUNTS]) / REPEATS
+                np.array([trial(refiner, annotations[:count], *tested) for count in COUNTS])
+                / REPEATS
             )
     print(
         "corrections, kappa at the clinic, in the old colours, accepted, accepted with a reference"

@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.clips import looped, make_clip
-from edge.live.control import request
-from edge.live.shared import Shared
-from edge.live.supervisor import open_box
-from edge.live.video_process import VideoProcess
-from edge.settings import Settings
-from edge.video.gst import Gst
-from edge.video.pipeline import DESKTOP
+from endoscore.edge.live.control import request
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.supervisor import open_box
+from endoscore.edge.live.video.gst import Gst
+from endoscore.edge.live.video.pipeline import DESKTOP
+from endoscore.edge.live.video_process import VideoProcess
+from endoscore.edge.settings import Settings
 
 
 def main() -> None:

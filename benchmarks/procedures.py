@@ -11,10 +11,10 @@ from itertools import product
 
 import numpy as np
 
-from calibration.starter.procedures import Simulator, timeline_of
-from edge.scoring.weighing import Footage, share_needed, strongest_stretch
-from engines.bundle import Bundle
-from engines.manifest import Weighing
+from endoscore.calibration.programs.colitis.starter.procedures import Simulator, timeline_of
+from endoscore.edge.programs.colitis.manifest import Weighing
+from endoscore.edge.programs.colitis.weighing import Footage, share_needed, strongest_stretch
+from endoscore.edge.programs.registry import open_bundle
 
 RUNS = 600
 DOUBTS, MOST_AGAINST = (-0.3, -0.2, -0.1, 0, 0.1, 0.2, 0.3), (0.1, 0.2, 0.4, 0.8)
@@ -24,15 +24,15 @@ AIMS = {1: ("mild_proctitis", 0.15, 0.15), 2: ("ulcer_in_glimpses", 0.02, 0.01)}
 
 
 def main() -> None:
-    manifest, rng, simulator = Bundle.open().manifest, np.random.default_rng(1), Simulator.read()
+    manifest, rng, simulator = open_bundle().manifest, np.random.default_rng(1), Simulator.read()
 
     def footages(scenario) -> list[Footage]:
         return [Footage.of(timeline_of(scenario(rng), rng, manifest)) for _ in range(RUNS)]
 
     def reaching(procedures: list[Footage], grade: int, weighing: Weighing) -> np.ndarray:
-        cut = manifest.cuts[grade - 1]
+        threshold = manifest.thresholds[grade - 1]
         sums = [
-            strongest_stretch(footage, cut, weighing)[0] / share_needed(footage.seconds.sum())
+            strongest_stretch(footage, threshold, weighing)[0] / share_needed(footage.seconds.sum())
             for footage in procedures
         ]
         return (np.array(sums) >= NEEDED[:, None]).mean(axis=1)

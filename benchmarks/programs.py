@@ -15,20 +15,21 @@ from PIL import Image
 from skimage.feature import local_binary_pattern
 
 from benchmarks.clips import SHARED
-from benchmarks.timing import in_turns
-from calibration.hysteroscopy.detector import Detector
-from edge.files.batch import read_here
-from edge.files.reading import Wanted, open_reader
-from edge.parallel import cores, in_order
-from edge.scoring.lesions import lesions_in
-from engines.bundle import WEIGHTS, Bundle
-from engines.onnx_runner import OnnxRunner
+from benchmarks.timing import in_turns, reader_of
+from endoscore.calibration.programs.hysteroscopy.detector import Detector
+from endoscore.edge.files.batch import read_here
+from endoscore.edge.programs.hysteroscopy.detections import lesions_in
+from endoscore.edge.programs.reader import Wanted
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.engines.bundle import WEIGHTS, Bundle
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.parallel import cores, in_order
 
 FRAMES = 50
 
 
 def skin(bundle: Bundle) -> None:
-    reader, source = open_reader(bundle), Image.open(min((SHARED / "data/views/skin").iterdir()))
+    reader, source = reader_of(bundle), Image.open(min((SHARED / "data/views/skin").iterdir()))
     grain = np.random.default_rng(0).normal(0, 3, (3024, 4032, 1))  # a phone's sensor has some
     large = Image.fromarray(
         (np.asarray(source.resize((4032, 3024))) + grain).clip(0, 255).astype(np.uint8)
@@ -76,7 +77,7 @@ def hysteroscopy(bundle: Bundle) -> None:
 
 
 def ema(bundle: Bundle) -> None:
-    reader, fields = open_reader(bundle), sorted((SHARED / "data/fluorescence").glob("*/*.png"))
+    reader, fields = reader_of(bundle), sorted((SHARED / "data/fluorescence").glob("*/*.png"))
     green = np.asarray(Image.open(fields[0]))[..., 1].copy()
     ours, plain = in_turns(
         lambda: reader.read(fields[0], Wanted()), lambda: local_binary_pattern(green, 8, 1)
@@ -94,4 +95,4 @@ def ema(bundle: Bundle) -> None:
 
 if __name__ == "__main__":
     for measure, path in zip((skin, hysteroscopy, ema), sys.argv[1:], strict=True):
-        measure(Bundle.open(Path(path)))
+        measure(open_bundle(Path(path)))

@@ -48,7 +48,7 @@ PROOFS = {
 def main(name: str, work: str, *options: str) -> None:
     (program, make), folder = PROOFS[name], Path(work, f"{name} data")
     folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "edge", "train", make(folder), "--program", program]
+    command = [sys.executable, "-m", "endoscore", "train", make(folder), "--program", program]
     subprocess.run([*command, "--out", Path(work, name), *options], check=True)
 
 

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.review import fill
 from benchmarks.timing import in_turns
-from edge.records.files import files_of
-from edge.settings import Settings
-from edge.store.cases import Case
-from edge.store.findings import Edit
-from edge.store.procedures import Store
-from engines.bundle import Bundle
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.records.files import files_of
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import Settings
+from endoscore.edge.store.procedures import Store
 from tests.cases import store_procedure
 from tests.forms import client_of
 from tests.support import ENDOSCORE
@@ -25,8 +25,8 @@ PAGES = ("/", "/now", "/history", "/outbox", "/agreement", "/patient", "/clinici
 
 def measure(store: Store, procedure: int) -> None:
     case = Case(store, procedure, "Dr Test")
-    for exhibit in case.assess().exhibits[:6]:
-        case.edit(Edit("journal", 1, exhibit.picture.time))
+    for key_frame in case.assess().key_frames[:6]:
+        case.edit(Edit("journal", 1, key_frame.picture.time))
     case.sign(2, case.version())
     [whole] = in_turns(
         lambda: files_of(store, case, ["pdf", "dicom", "fhir"], Settings()), rounds=3
@@ -62,7 +62,7 @@ def main() -> None:
     ):
         with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
             print(title)
-            measure(store, make(store, Bundle.open()))
+            measure(store, make(store, open_bundle()))
 
 
 if __name__ == "__main__":

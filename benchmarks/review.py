@@ -9,9 +9,10 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from edge.live.locks import hold
-from edge.store.procedures import Store
-from engines.bundle import Bundle
+from endoscore.edge.live.locks import hold
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.store.procedures import Store
+from endoscore.engines.bundle import Bundle
 from tests.browsing import chromium, serving, touchscreen
 from tests.cases import SCRIPT, store_procedure
 
@@ -37,7 +38,7 @@ def fill(store: Store, bundle: Bundle) -> int:
 
 def main() -> None:
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
-        hour = fill(store, Bundle.open())
+        hour = fill(store, open_bundle())
         store.rows("UPDATE procedures SET state = 'recording', summary = NULL WHERE id = ?", hour)
         with (
             hold(store.data, "scorer"),

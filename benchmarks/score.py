@@ -20,7 +20,7 @@ from benchmarks.clips import PLAIN_RECIPE, SHARED, looped, make_clip, recoded
 from benchmarks.timing import in_turns
 
 ROUNDS = 3
-ENDOSCORE = [sys.executable, "-m", "edge"]
+ENDOSCORE = [sys.executable, "-m", "endoscore"]
 STILLS = SHARED / "data/colitis/images"
 
 

@@ -16,13 +16,14 @@ import cv2
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from calibration.bundling import reference_file, write_bundle
-from edge.live.control import request
-from edge.live.ring import Packing
-from edge.live.shared import Shared, shared_path
-from edge.scoring.frame import Colour
-from edge.store.procedures import Store
-from engines.bundle import CPU_MODEL, REFERENCE, Bundle
+from endoscore.calibration.export.bundling import reference_file, write_bundle
+from endoscore.edge.live.control import request
+from endoscore.edge.live.ring import Packing
+from endoscore.edge.live.shared import Shared, shared_path
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.scoring.frame import Colour
+from endoscore.edge.store.procedures import Store
+from endoscore.engines.bundle import CPU_MODEL, REFERENCE
 from tests.footage import SEVERE, screens_of
 from tests.support import ENDOSCORE, until
 
@@ -48,7 +49,7 @@ def trivial_bundle(out: Path) -> None:
     graph = helper.make_graph(nodes, "trivial", [picture], outputs)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
     reference = reference_file(np.zeros(shapes["picture"]), np.hstack(list(answers.values())))
-    manifest = Bundle.open().manifest.model_copy(update={"input_size": SIZE})
+    manifest = open_bundle().manifest.model_copy(update={"input_size": SIZE})
     write_bundle(out, {CPU_MODEL: model.SerializeToString(), REFERENCE: reference}, manifest, "")
 
 

@@ -4,6 +4,8 @@ import statistics
 import time
 from collections.abc import Callable
 
+from endoscore.edge.programs.registry import program_of
+
 
 def in_turns(*works: Callable[[], object], rounds: int = 15) -> list[float]:
     """Return each one's median milliseconds, after a round to warm up."""
@@ -14,3 +16,7 @@ def in_turns(*works: Callable[[], object], rounds: int = 15) -> list[float]:
             work()
             its.append(1000 * (time.perf_counter() - started))
     return [statistics.median(its[1:]) for its in times]
+
+
+def reader_of(bundle):
+    return program_of(bundle).reader(bundle)

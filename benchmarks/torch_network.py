@@ -2,10 +2,11 @@
 
 import torch
 
-from calibration.export import mixed_precision, network_from
-from engines.bundle import WEIGHTS, Bundle
-from engines.cuda import Gpu
-from engines.runner import Outputs
+from endoscore.calibration.export.to_onnx import mixed_precision
+from endoscore.calibration.programs.colitis.network import network_from
+from endoscore.engines.bundle import WEIGHTS, Bundle
+from endoscore.engines.runtime.cuda import Gpu
+from endoscore.engines.runtime.runner import Outputs
 
 
 class TorchNetwork:

@@ -4,8 +4,8 @@ import ctypes
 import re
 from datetime import date, datetime
 
-from engines.errors import ReviewError
-from engines.jetson import is_jetson
+from endoscore.engines.runtime.jetson import is_jetson
+from endoscore.errors import ReviewError
 
 EARLIEST_YEAR = 2027  # this software is no older, so an earlier date is a clock that was reset
 TIME_ERROR = 5  # the kernel's answer while no time server has set it

@@ -9,8 +9,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from engines.disk import write_whole
-from engines.errors import RefusedError, UnreachableError
+from endoscore.disk import write_whole
+from endoscore.errors import RefusedError, UnreachableError
 
 TIMEOUT = urllib3.Timeout(connect=5, read=30)
 TRY_AGAIN = (408, 425, 429)

@@ -18,10 +18,12 @@ from pydantic import (
 )
 from tomlkit.exceptions import TOMLKitError
 
-from edge.programs.codes import PROJECT_SYSTEM
-from engines.disk import write_whole
-from engines.errors import SettingsError, explain
-from engines.manifest import Record
+from endoscore.disk import write_whole
+from endoscore.edge.programs.codes import PROJECT_SYSTEM
+from endoscore.edge.programs.registry import video_program_names
+from endoscore.engines.shipped import STARTER_PROGRAM
+from endoscore.errors import SettingsError, explain
+from endoscore.schema import Record
 
 FILE_NAME = "settings.toml"
 MAX_BYTES = 100_000
@@ -68,11 +70,19 @@ def _encrypted(url: str) -> str:
     return url
 
 
+def _runs_on_video(name: str) -> str:
+    if name != STARTER_PROGRAM and name not in (names := video_program_names()):
+        raise ValueError(f"give {' or '.join(names)}")
+    return name
+
+
 Url = Annotated[str, AfterValidator(_encrypted)]
 Title = Annotated[str, Field(pattern=r"^[!-\[\]-~][ -\[\]-~]{0,15}$")]  # a DICOM AE title
 
 
 class Capture(Record):
+    """`[capture]`: where the picture comes from."""
+
     source: str = Field(default="/dev/video0", min_length=1)
     width: PositiveInt | None = None
     height: PositiveInt | None = None
@@ -90,6 +100,8 @@ class Capture(Record):
 
 
 class Display(Record):
+    """`[display]`: where the picture and its badge go."""
+
     output: Annotated[str, AfterValidator(_known_output)] = "monitor"
     corner: Annotated[Corner, AnyCase] = "bottom-left"
     loop_through: bool = False
@@ -101,12 +113,16 @@ class Display(Record):
 
 
 class Engine(Record):
+    """`[engine]`: which model runs, and on what."""
+
     runtime: Annotated[Literal["auto", "tensorrt", "cpu"], AnyCase] = "auto"
-    program: Annotated[Literal["colitis", "hysteroscopy"], AnyCase] = "colitis"
+    program: Annotated[str, AnyCase, AfterValidator(_runs_on_video)] = STARTER_PROGRAM
     bundle: Path | None = None
 
 
 class Button(Record):
+    """`[button]`: the button, its light and the pedal."""
+
     pin: int | None = None
     led_pin: int | None = None
     pedal: Path | None = None
@@ -120,6 +136,8 @@ class Button(Record):
 
 
 class Kiosk(Record):
+    """`[kiosk]`: a touchscreen that is attached to the box."""
+
     card: Path | None = None
     # Ubuntu's Chromium is a snap, which cannot start in the kiosk's sandbox.
     browser: tuple[str, ...] = Field(
@@ -128,6 +146,8 @@ class Kiosk(Record):
 
 
 class Web(Record):
+    """`[web]`: where the pages are served."""
+
     port: int = Field(default=8470, ge=0, le=65535)
     tablet_port: int = Field(default=8471, ge=0, le=65535)
     tablet_address: IPvAnyAddress = IPv4Address("0.0.0.0")  # used only once a tablet is paired
@@ -135,6 +155,8 @@ class Web(Record):
 
 
 class Clinic(Record):
+    """`[clinic]`: how cases start, end and are kept."""
+
     blinded: bool = False
     end_after_s: float = Field(default=180, ge=1, le=1800)
     new_case_after_s: float = Field(default=60, ge=1, le=1800)
@@ -154,12 +176,16 @@ class Peer(Record):
 
 
 class Worklist(Peer):
+    """`[worklist]`: the DICOM server that has today's patients."""
+
     modality: str = Field(default="ES", pattern="^[A-Z]{0,16}$")
     station: Title | None = None
     character_set: str = Field(default="ISO_IR 100", pattern="^(ISO_IR [0-9]{2,3}|GB18030|GBK)$")
 
 
 class Fhir(Record):
+    """`[fhir]`: the FHIR server that signed reports go to."""
+
     url: Url | None = None
     ca: Path | None = None
     token: Path | None = None
@@ -167,18 +193,24 @@ class Fhir(Record):
 
 
 class Records(Record):
+    """`[records]`: what reports say, and a folder that they go to."""
+
     folder: Path | None = None
     institution: str = Field(default="", max_length=64)
     code_system: str = Field(default=PROJECT_SYSTEM, pattern=r"^\S+$")
 
 
 class Hub(Record):
+    """`[hub]`: sharing corrections, and fetching releases."""
+
     share: bool = False
     url: Url | None = None
     fingerprint: str | None = Field(default=None, pattern="^([0-9A-Fa-f]{2}:?){32}$")
 
 
 class Settings(Record):
+    """All of `settings.toml`. `docs/settings.md` explains each key."""
+
     capture: Capture = Capture()
     display: Display = Display()
     engine: Engine = Engine()
@@ -257,7 +289,8 @@ def read_toml(path: Path, advice: str) -> dict[str, Any]:
 
 
 def read_settings(data: Path) -> Settings:
-    path, advice = data / FILE_NAME, "See docs/settings.md."
+    path = data / FILE_NAME
+    advice = "See docs/settings.md."
     try:
         return Settings.model_validate(read_toml(path, advice) if path.exists() else {})
     except ValidationError as error:
@@ -270,9 +303,9 @@ def change_setting(data: Path, section: str, key: str, value: object) -> None:
     path = data / FILE_NAME
     document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
     table = document.setdefault(
-        next((one for one in document if _plain(one) == section), section), {}
+        next((written for written in document if _plain(written) == section), section), {}
     )
-    for spelling in [one for one in table if _plain(one) == key]:
+    for spelling in [written for written in table if _plain(written) == key]:
         del table[spelling]
     if value is not None:
         table[key] = value

@@ -7,11 +7,10 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from engines.disk import read_limited
-from engines.errors import BundleError, explain
-from engines.manifest import Described, LiveManifest, Manifest, parse_manifest
-
-STARTER = Path(__file__).with_name("starter")
+from endoscore.disk import read_limited
+from endoscore.engines.manifest import AnyManifest, Manifest
+from endoscore.engines.shipped import STARTER
+from endoscore.errors import BundleError, explain
 
 MANIFEST = "manifest.json"
 CPU_MODEL = "int8.onnx"
@@ -23,7 +22,7 @@ MAX_FILE_BYTES = 2_000_000_000
 
 ADVICE = "Copy the bundle again, or train it anew."
 
-Kind = TypeVar("Kind", bound=Described)
+OwnManifest = TypeVar("OwnManifest", bound=Manifest)
 
 
 def digest(content: bytes) -> str:
@@ -36,6 +35,8 @@ def id_of(manifest: bytes) -> str:
 
 @dataclass(frozen=True)
 class Bundle:
+    """One model on disk, whose files have been checked against its manifest."""
+
     path: Path
     manifest: Manifest
     id: str  # the manifest's hash, so it covers the weights and the thresholds alike
@@ -46,7 +47,7 @@ class Bundle:
         path = path or STARTER
         try:
             content = read_limited(path / MANIFEST)
-            manifest = parse_manifest(content)
+            manifest = AnyManifest.model_validate_json(content)
         except OSError as error:
             raise BundleError(
                 f"{path}: not a bundle ({MANIFEST}: {error.strerror}). "
@@ -59,21 +60,18 @@ class Bundle:
             bundle.read(name)
         return bundle
 
-    def manifest_of(self, kind: type[Kind]) -> Kind:
-        """Return the manifest, or refuse a bundle of another program."""
-        if not isinstance(self.manifest, kind):
-            wanted = kind.model_fields["program"].default
+    def manifest_of(self, kind: type[OwnManifest]) -> OwnManifest:
+        """Return the manifest with its program's own fields, or refuse another program's."""
+        if self.manifest.program != (wanted := kind.model_fields["program"].default):
             raise BundleError(
                 f"{self.path}: a {self.manifest.program} bundle. Name one for {wanted}."
             )
-        return self.manifest
-
-    def live_manifest(self) -> LiveManifest:
-        if not isinstance(self.manifest, LiveManifest):
-            raise BundleError(
-                f"{self.path}: a {self.manifest.program} bundle does not run on video."
-            )
-        return self.manifest
+        if isinstance(self.manifest, kind):
+            return self.manifest
+        try:
+            return kind.model_validate(self.manifest.model_dump())
+        except ValidationError as error:
+            raise BundleError(f"{self.path}: bad manifest ({explain(error)}). {ADVICE}") from error
 
     def read(self, name: str) -> bytes:
         """Return a file's content, having checked those very bytes against the manifest."""

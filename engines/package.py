@@ -9,18 +9,21 @@ from typing import IO
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field, ValidationError
 
-from engines import parcels, signing
-from engines.bundle import CARD, MANIFEST, Bundle, digest, id_of
-from engines.errors import BundleError, EndoscoreError, explain
-from engines.manifest import Manifest, Program, Record, parse_manifest
+from endoscore.engines import archive, signing
+from endoscore.engines.bundle import CARD, MANIFEST, Bundle, digest, id_of
+from endoscore.engines.manifest import AnyManifest, Manifest
+from endoscore.errors import BundleError, EndoscoreError, explain
+from endoscore.schema import Record
 
-KIND = signing.Kind("package", max_bytes=500_000_000)
+KIND = signing.Envelope("package", max_bytes=500_000_000)
 SUFFIX = ".endoscore"
 LABEL = "package.json"
 MAX_VERSION = 2**53
 
 
 class Label(Record):
+    """What a package adds to its bundle."""
+
     version: int = Field(ge=1, le=MAX_VERSION)  # the starter's is 0
 
 
@@ -32,11 +35,13 @@ def pack(bundle: Bundle, version: int, key: Ed25519PrivateKey) -> bytes:
     files = {name: bundle.read(name) for name in bundle.manifest.files}
     files |= {name: (bundle.path / name).read_bytes() for name in (MANIFEST, CARD)}
     files[LABEL] = Label(version=version).model_dump_json().encode()
-    return signing.seal(KIND, parcels.wrap(files), key)
+    return signing.sign(KIND, archive.pack(files), key)
 
 
 @dataclass(frozen=True)
 class Package:
+    """A package whose signature and hashes have been checked."""
+
     version: int
     manifest: Manifest
     files: dict[str, bytes]
@@ -47,10 +52,10 @@ class Package:
 
     @classmethod
     def read(cls, file: IO[bytes], trusted: Container[bytes] | None) -> "Package":
-        files = parcels.unwrap(signing.unseal(KIND, file, trusted)[1])
+        files = archive.unpack(signing.verify(KIND, file, trusted)[1])
         try:
             version = Label.model_validate_json(files.pop(LABEL, b"")).version
-            manifest = parse_manifest(files.get(MANIFEST, b""))
+            manifest = AnyManifest.model_validate_json(files.get(MANIFEST, b""))
         except ValidationError as error:
             raise BundleError(
                 f"does not suit this software ({explain(error)}). Upgrade endoscore."
@@ -74,6 +79,6 @@ def release_name(package: Package) -> str:
     return f"{package.manifest.program}-{package.version}{SUFFIX}"
 
 
-def releases_in(folder: Path, program: Program) -> dict[int, Path]:
+def releases_in(folder: Path, program: str) -> dict[int, Path]:
     """Return a program's releases, by version."""
     return {int(path.stem.partition("-")[2]): path for path in folder.glob(f"{program}-*{SUFFIX}")}

@@ -13,8 +13,8 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from engines.bundle import digest
-from engines.errors import SignatureError
+from endoscore.engines.bundle import digest
+from endoscore.errors import SignatureError
 
 HEADER = struct.Struct("<32s32sQ")
 SIGNATURE_BYTES = 64
@@ -22,7 +22,9 @@ MAX_KEY_BYTES = 4096
 PEM = serialization.Encoding.PEM
 
 
-class Kind(NamedTuple):
+class Envelope(NamedTuple):
+    """A kind of signed file. One kind's signature never passes for another's."""
+
     name: str
     max_bytes: int
     format: int = 1
@@ -54,7 +56,8 @@ def private_pem(key: Ed25519PrivateKey, password: bytes | None = None) -> bytes:
 
 def make_key_files(path: Path) -> bytes:
     """Write KEY and KEY.pub, and return the public key."""
-    key, public_path = Ed25519PrivateKey.generate(), path.with_name(f"{path.name}.pub")
+    key = Ed25519PrivateKey.generate()
+    public_path = path.with_name(f"{path.name}.pub")
     if path.exists() or public_path.exists():
         raise SignatureError(
             f"{path}: already exists, and a key cannot be remade. Name a new file."
@@ -91,16 +94,19 @@ def read_public(path: Path) -> bytes:
     return key.public_bytes_raw()
 
 
-def seal(kind: Kind, payload: bytes, key: Ed25519PrivateKey) -> bytes:
+def sign(kind: Envelope, payload: bytes, key: Ed25519PrivateKey) -> bytes:
     if len(payload) > kind.max_bytes:
         raise SignatureError(f"a {kind.name} is limited to {kind.max_bytes // 10**6} MB.")
     signed = HEADER.pack(kind.mark, key.public_key().public_bytes_raw(), len(payload)) + payload
     return signed + key.sign(signed)
 
 
-def unseal(kind: Kind, file: IO[bytes], trusted: Container[bytes] | None) -> tuple[bytes, bytes]:
+def verify(
+    kind: Envelope, file: IO[bytes], trusted: Container[bytes] | None
+) -> tuple[bytes, bytes]:
     """Return the signer and the very bytes that were checked. None trusts any signer."""
-    header, again = file.read(HEADER.size), "Copy it again."
+    header = file.read(HEADER.size)
+    again = "Copy it again."
     if not header.startswith(kind.prefix):
         raise SignatureError(f"not a signed {kind.name}, so it is unsigned or another file.")
     if len(header) < HEADER.size:
@@ -114,7 +120,8 @@ def unseal(kind: Kind, file: IO[bytes], trusted: Container[bytes] | None) -> tup
         )
     if length > kind.max_bytes:
         raise SignatureError(f"over the size limit of {kind.max_bytes // 10**6} MB.")
-    payload, signature = file.read(length), file.read(SIGNATURE_BYTES + 1)
+    payload = file.read(length)
+    signature = file.read(SIGNATURE_BYTES + 1)
     if len(signature) < SIGNATURE_BYTES:
         raise SignatureError(f"cut short. {again}")
     try:

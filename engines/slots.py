@@ -8,30 +8,36 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from engines.bundle import STARTER, Bundle
-from engines.disk import locked, sync_folder, write_whole
-from engines.errors import BundleError, EngineError
-from engines.manifest import Program, Record
+from endoscore.disk import locked, sync_folder, write_whole
+from endoscore.engines.bundle import Bundle
+from endoscore.engines.manifest import Key
+from endoscore.engines.shipped import STARTER, STARTER_PROGRAM
+from endoscore.errors import BundleError, EngineError
+from endoscore.schema import Record
 
 MAX_STARTS = 3  # that end in a crash, before an engine counts as broken
 
 
 class Installed(Record):
-    program: Program
+    """An engine in a slot."""
+
+    program: Key
     id: str = Field(pattern="^[0-9a-f]{12}$|^starter$")
     version: int
 
 
-THE_STARTER = Installed(program="colitis", id="starter", version=0)
+THE_STARTER = Installed(program=STARTER_PROGRAM, id="starter", version=0)
 
 
 class State(Record):
+    """The content of `slots.json`."""
+
     format: Literal[1] = 1
     engines: tuple[Installed, ...] = ()  # the newest first, and two at most for a program
     notice: str = ""  # why an engine was rolled back, until the engineer next acts
 
 
-def no_engine(program: Program) -> BundleError:
+def no_engine(program: str) -> BundleError:
     return BundleError(
         f"there is no {program} engine, and none ships. Train one with `endoscore train DATASET "
         f"--program {program} --out BUNDLE`, then name it with --model, or pack and install it."
@@ -39,6 +45,8 @@ def no_engine(program: Program) -> BundleError:
 
 
 class Slots:
+    """A box's installed engines: for each program, the active one and the one before."""
+
     def __init__(self, data: Path) -> None:
         self.folder = data / "engines"
         self._file = self.folder / "slots.json"
@@ -51,10 +59,10 @@ class Slots:
         except ValidationError:
             return State(notice=f"{self._file} is damaged, so the starter runs. Install again.")
 
-    def of(self, program: Program | None = None) -> list[Installed]:
+    def of(self, program: str | None = None) -> list[Installed]:
         """Return the active engine and then those to fall back on."""
         engines = *self.state().engines, THE_STARTER
-        return [one for one in engines if program in (None, one.program)]
+        return [engine for engine in engines if program in (None, engine.program)]
 
     def path(self, engine: Installed) -> Path:
         return STARTER if engine == THE_STARTER else self.folder / engine.id
@@ -65,12 +73,12 @@ class Slots:
             raise BundleError(f"{bundle.path}: changed since it was installed. Install it again.")
         return bundle
 
-    def candidates(self, program: Program) -> list[Installed]:
+    def candidates(self, program: str) -> list[Installed]:
         if not (engines := self.of(program)):
             raise no_engine(program)
         return engines
 
-    def active(self, program: Program) -> Bundle:
+    def active(self, program: str) -> Bundle:
         return self.open(self.candidates(program)[0])
 
     def _change(
@@ -93,23 +101,27 @@ class Slots:
     def switch(self, engine: Installed) -> None:
         def on_top(engines: list[Installed]) -> list[Installed]:
             earlier = [
-                one for one in engines if one.program == engine.program and one.id != engine.id
+                other
+                for other in engines
+                if other.program == engine.program and other.id != engine.id
             ]
             return [
                 engine,
                 *earlier[:1],
-                *(one for one in engines if one.program != engine.program),
+                *(other for other in engines if other.program != engine.program),
             ]
 
         (self.folder / f"{engine.id}.starts").unlink(missing_ok=True)
         self._change(on_top)
 
     def drop(self, dropped: list[Installed], notice: str = "") -> None:
-        self._change(lambda engines: [one for one in engines if one not in dropped], notice)
+        self._change(
+            lambda engines: [engine for engine in engines if engine not in dropped], notice
+        )
 
     def tidy(self) -> None:
         """Remove what no slot names: older engines, and what a killed installer left."""
-        kept = {one.id for one in self.state().engines}
+        kept = {engine.id for engine in self.state().engines}
         for path in self.folder.iterdir():
             if path.is_dir() and path.name not in kept:
                 shutil.rmtree(path)

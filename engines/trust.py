@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from engines.disk import write_whole
-from engines.signing import fingerprint, public_pem, read_public
+from endoscore.disk import write_whole
+from endoscore.engines.signing import fingerprint, public_pem, read_public
 
 FOLDER = "trusted"
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 
-from engines.bundle import Bundle
+from endoscore.edge.programs.registry import open_bundle
 from tests.support import SHARED, STANDINS, compiled
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers have the cores already
@@ -36,19 +36,19 @@ def stills(shared):
 
 @pytest.fixture(scope="session")
 def bundle():
-    return Bundle.open()
+    return open_bundle()
 
 
 @pytest.fixture(scope="session")
 def scorer(bundle):
-    from edge.scoring.scorer import Scorer
+    from endoscore.edge.programs.colitis.scorer import Scorer
 
     return Scorer.on_cpu(bundle)
 
 
 @pytest.fixture
 def store(tmp_path):
-    from edge.store.procedures import Store
+    from endoscore.edge.store.procedures import Store
 
     (tmp_path / "data").mkdir()
     with closing(Store(tmp_path / "data")) as store:
@@ -66,7 +66,7 @@ def browser():
 @pytest.fixture(scope="session")
 def key(tmp_path_factory):
     """A signing key's path. Its public half lies beside it."""
-    from engines.signing import make_key_files
+    from endoscore.engines.signing import make_key_files
 
     make_key_files(path := tmp_path_factory.mktemp("key") / "key")
     return path
@@ -82,7 +82,7 @@ def standins(monkeypatch, fake_libcuda):
     """Put the stand-ins in place of the Jetson's libraries, here and in child processes."""
     import ctypes
 
-    from engines import cuda, tensorrt_runner
+    from endoscore.engines.runtime import cuda, tensorrt_runner
 
     def forget():
         tensorrt_runner.logger.cache_clear()

@@ -5,8 +5,8 @@ import csv
 import cv2
 import numpy as np
 
-from edge.programs.skin import SIGNS
-from edge.video.textures import blend, clouds, patches
+from endoscore.edge.media.textures import blend, clouds, patches
+from endoscore.edge.programs.skin.signs import SIGNS
 
 TONES = {"I": (238, 200, 182), "III": (214, 165, 130), "V": (140, 98, 72)}
 CATEGORIES = {

@@ -6,8 +6,8 @@ import av
 import cv2
 import numpy as np
 
-from edge.scoring.frame import Area
-from edge.video import phantom
+from endoscore.edge.media import phantom
+from endoscore.edge.scoring.frame import Area
 from tests.support import on_screen
 
 SMALL_SCREEN, SMALL_PICTURE = (640, 360), Area(180, 0, 450, 360)

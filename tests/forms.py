@@ -2,7 +2,7 @@
 
 import re
 
-from webui.app import create_app
+from endoscore.webui.app import create_app
 
 
 def field_in(page, name):

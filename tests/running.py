@@ -5,7 +5,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from edge.live.shared import Shared, shared_path
+from endoscore.edge.live.shared import Shared, shared_path
 from tests.support import ENDOSCORE, endoscore, records, until
 
 

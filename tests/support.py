@@ -16,13 +16,13 @@ import cv2
 import numpy as np
 import pytest
 
-from edge.live.ring import Packing
-from edge.scoring.frame import RED_AND_BLUE_IN_LUMA, Area
+from endoscore.edge.live.ring import Packing
+from endoscore.edge.scoring.frame import RED_AND_BLUE_IN_LUMA, Area
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 STANDINS = ROOT / "tests/standins"
-ENDOSCORE = [sys.executable, "-m", "edge"]
+ENDOSCORE = [sys.executable, "-m", "endoscore"]
 HD_PICTURE = Area(550, 0, 1350, 1080)
 
 
@@ -50,7 +50,7 @@ def refusal(*arguments):
 
 def in_process(*arguments, ok=True):
     """Run the command without a new interpreter, for tests that would pay for PyTorch each time."""
-    from edge.cli import main
+    from endoscore.cli import main
 
     out, error, mask = io.StringIO(), io.StringIO(), os.umask(0o022)
     with redirect_stdout(out), redirect_stderr(error), pytest.raises(SystemExit) as ended:

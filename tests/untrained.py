@@ -3,8 +3,9 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from calibration import network, plan
-from edge.cli import main
+from endoscore.calibration.training import network
+from endoscore.cli import main
+from endoscore.edge.commands.box import run
 
 TINY = "--backbone", "test_resnet"
 
@@ -13,7 +14,7 @@ TINY = "--backbone", "test_resnet"
 def from_scratch():
     with (
         mock.patch.object(network, "create_backbone", lambda name, _: network._bare(name)),
-        mock.patch.multiple(plan, CPU_BATCH=8, RATE=2e-3),
+        mock.patch.multiple(run, CPU_BATCH=8, LEARNING_RATE=2e-3),
     ):
         yield
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from edge.network import own_certificate
-from engines.bundle import digest
-from engines.disk import write_whole
-from engines.errors import SettingsError
+from endoscore.disk import write_whole
+from endoscore.edge.network import own_certificate
+from endoscore.engines.bundle import digest
+from endoscore.errors import SettingsError
 
 PIN_DIGITS = (6, 12)
 CODE_LASTS_S = 600
@@ -24,13 +24,16 @@ class Attempts:
     """Stops guessing: after a few failures there is one try a minute, whoever asks."""
 
     def __init__(self) -> None:
-        self._lock, self._failures, self._last_at = threading.Lock(), 0, 0.0
+        self._lock = threading.Lock()
+        self._failures = 0
+        self._last_at = 0.0
 
     def allow(self) -> bool:
         with self._lock:
             if self._failures >= TRIES and time.monotonic() - self._last_at < LOCKED_S:
                 return False
-            self._failures, self._last_at = self._failures + 1, time.monotonic()
+            self._failures = self._failures + 1
+            self._last_at = time.monotonic()
             return True
 
     def succeeded(self) -> None:
@@ -38,6 +41,8 @@ class Attempts:
 
 
 class Access:
+    """The engineer's PIN and the paired tablets, as they are kept on disk."""
+
     def __init__(self, data: Path) -> None:
         self._folder = data / "access"
         self._folder.mkdir(0o700, parents=True, exist_ok=True)

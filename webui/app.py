@@ -8,16 +8,24 @@ from flask import Flask, g, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from edge.errands import Errands
-from edge.programs.colitis import MAYO, SEGMENTS, UCEIS
-from edge.programs.hysteroscopy import CAUTION, FACTORS
-from edge.programs.indices import INDICES
-from edge.programs.questions import REJECTED
-from edge.sheets import clock
-from engines.errors import EndoscoreError, InputError, ReviewError
-from webui import engineer, engines, guard, history, pictures, ready, records, review, sheets
-from webui.access import Access
-from webui.context import Site, clinician
+from endoscore.edge.appliance.background_jobs import BackgroundJobs
+from endoscore.edge.programs.items import REJECTED
+from endoscore.edge.programs.registry import program_class
+from endoscore.errors import EndoscoreError, InputError, ReviewError
+from endoscore.formatting import minutes_and_seconds
+from endoscore.webui import (
+    engineer,
+    engines,
+    entries,
+    guard,
+    history,
+    pictures,
+    ready,
+    records,
+    review,
+)
+from endoscore.webui.access import Access
+from endoscore.webui.context import Services, clinician
 
 TEXTS = {
     403: "That request was refused. Go back, and load the page again.",
@@ -29,9 +37,11 @@ TEXTS = {
 
 def _problem(error: Exception) -> ResponseReturnValue:
     if isinstance(error, HTTPException):
-        text, status = TEXTS.get(error.code or 0, f"{error.name}."), error.code or 500
+        text = TEXTS.get(error.code or 0, f"{error.name}.")
+        status = error.code or 500
     elif isinstance(error, OSError):
-        text, status = f"The box cannot use its disk: {error.strerror}. Call the engineer.", 503
+        text = f"The box cannot use its disk: {error.strerror}. Call the engineer."
+        status = 503
     else:
         text, status = str(error), {ReviewError: 409, InputError: 422}.get(type(error), 503)  # type: ignore[arg-type]
     is_api = request.path.startswith(guard.API)
@@ -39,8 +49,9 @@ def _problem(error: Exception) -> ResponseReturnValue:
 
 
 def create_app(data: Path) -> Flask:
-    app, access = Flask(__name__), Access(data)
-    app.extensions["endoscore"] = Site(data, access, Errands(data))
+    app = Flask(__name__)
+    access = Access(data)
+    app.extensions["endoscore"] = Services(data, access, BackgroundJobs(data))
     app.config.update(
         SECRET_KEY=access.session_key(),
         SESSION_COOKIE_NAME="endoscore",
@@ -49,14 +60,13 @@ def create_app(data: Path) -> Flask:
         MAX_CONTENT_LENGTH=guard.MAX_FORM_BYTES,
     )
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(SCALE=MAYO, SEGMENTS=SEGMENTS, UCEIS=UCEIS, clinician=clinician)
     app.jinja_env.globals.update(
-        CAUTION=CAUTION, FACTORS=FACTORS, INDICES=INDICES, REJECTED=REJECTED
+        REJECTED=REJECTED, clinician=clinician, program_class=program_class
     )
     app.add_template_filter(json.loads, "from_json")
-    app.add_template_filter(clock)
+    app.add_template_filter(minutes_and_seconds, "duration")
     app.add_template_filter(lambda stamp: stamp[:16].replace("T", " "), "when")
-    for module in (guard, ready, review, sheets, pictures, records, history, engineer, engines):
+    for module in (guard, ready, review, entries, pictures, records, history, engineer, engines):
         app.register_blueprint(module.pages)
     for kind in (EndoscoreError, HTTPException, OSError):
         app.register_error_handler(kind, _problem)

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from edge.commands.options import Port
-from edge.commands.service import service_settings
-from engines.console import DataFolder, say
+from endoscore.console import say
+from endoscore.edge.commands.options import DataFolder, Port
+from endoscore.edge.commands.service import service_settings
 
 app = typer.Typer()
 
@@ -18,7 +18,7 @@ app = typer.Typer()
 @app.command()
 def web(data: DataFolder, port: Port = None) -> None:
     """Serve the touchscreen's pages. `run` and `demo` do this by themselves."""
-    from webui.server import serve
+    from endoscore.webui.server import serve
 
     serve(data, service_settings(data).with_options(web={"port": port}).web)
 
@@ -30,13 +30,14 @@ def pair(
     forget: Annotated[bool, typer.Option("--forget", help="Unpair every tablet.")] = False,
 ) -> None:
     """Set the engineer's PIN, and pair a tablet."""
-    from edge.settings import read_settings
-    from edge.store.procedures import Store
-    from webui.access import CODE_LASTS_S, Access
+    from endoscore.edge.settings import read_settings
+    from endoscore.edge.store.procedures import Store
+    from endoscore.webui.access import CODE_LASTS_S, Access
 
     os.umask(0o077)
     data.mkdir(parents=True, exist_ok=True)
-    access, port = Access(data), read_settings(data).web.tablet_port
+    access = Access(data)
+    port = read_settings(data).web.tablet_port
     with closing(Store(data)) as store:
         if forget:
             access.forget_tablets()

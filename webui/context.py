@@ -7,48 +7,50 @@ from pathlib import Path
 
 from flask import current_app, g, request, session
 
-from edge.errands import Errands
-from edge.live import locks
-from edge.live.shared import Shared
-from edge.live.status import Signal, Status
-from edge.settings import Settings, read_settings
-from edge.store.cases import Case
-from edge.store.procedures import Store
-from engines.errors import ReviewError
-from webui.access import Access, Attempts
+from endoscore.edge.appliance.background_jobs import BackgroundJobs
+from endoscore.edge.live import locks
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.status import Signal, Status
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import Settings, read_settings
+from endoscore.edge.store.procedures import Store
+from endoscore.errors import ReviewError
+from endoscore.webui.access import Access, Attempts
 
 LIST_LASTS_S = 12 * 3600
 MAX_TEXT = 120
 
 
 @dataclass
-class Site:
+class Services:
+    """What the pages of one box share."""
+
     data: Path
     access: Access
-    errands: Errands
+    jobs: BackgroundJobs
     installer: subprocess.Popen[bytes] | None = None
     pin_attempts: Attempts = field(default_factory=Attempts)
     code_attempts: Attempts = field(default_factory=Attempts)
 
 
-def site() -> Site:
+def services() -> Services:
     return current_app.extensions["endoscore"]
 
 
 def store() -> Store:
     if "store" not in g:
-        g.store = Store(site().data)
+        g.store = Store(services().data)
     return g.store
 
 
 def settings() -> Settings:
     if "settings" not in g:
-        g.settings = read_settings(site().data)
+        g.settings = read_settings(services().data)
     return g.settings
 
 
 def shared() -> Shared | None:
-    return Shared.open(site().data) if locks.is_running(site().data) else None
+    return Shared.open(services().data) if locks.is_running(services().data) else None
 
 
 def box_state() -> tuple[Status, Signal] | None:
@@ -76,9 +78,7 @@ def case(procedure: int) -> Case:
 
 def is_blinded(opened: Case) -> bool:
     waiting = opened.procedure.review in ("open", "discarded") and settings().clinic.blinded
-    return (
-        waiting and opened.procedure.program == "colitis" and "own" not in opened.findings().entered
-    )
+    return bool(waiting and opened.program.scale) and "own" not in opened.findings().entered
 
 
 def typed(name: str) -> str:

@@ -11,16 +11,18 @@ import cv2
 from flask import Blueprint, abort, flash, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
-from edge.scoring.frame import Area, Frame
-from edge.scoring.layout import find_layout, thumbnail
-from edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
-from edge.settings import change_setting
-from edge.store.history import count_by_state
-from engines import jetson
-from engines.disk import write_whole
-from engines.errors import BoxError, ReviewError
-from engines.slots import Slots
-from webui.context import box_state, is_recent, settings, shared, site, store, typed
+from endoscore.disk import write_whole
+from endoscore.edge.programs.registry import video_program_names
+from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.layout import thumbnail
+from endoscore.edge.scoring.locator import locate
+from endoscore.edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
+from endoscore.edge.settings import change_setting
+from endoscore.edge.store.history import count_by_state
+from endoscore.engines.runtime import jetson
+from endoscore.engines.slots import Slots
+from endoscore.errors import BoxError, ReviewError
+from endoscore.webui.context import box_state, is_recent, services, settings, shared, store, typed
 
 pages = Blueprint("engineer", __name__, url_prefix="/engineer")
 
@@ -36,7 +38,7 @@ CHOICES: dict[str, tuple[str, dict[str, object]]] = {
     ),
     "engine.program": (
         "The program that runs on the video",
-        {one: one for one in ("colitis", "hysteroscopy")},
+        {name: name for name in video_program_names()},
     ),
     "clinic.blinded": ("Hide the grade until the clinician gives one", {"no": False, "yes": True}),
     "clinic.keep_days": (
@@ -56,15 +58,15 @@ def require_pin() -> ResponseReturnValue | None:
 @pages.route("/unlock", methods=["GET", "POST"])
 def unlock() -> ResponseReturnValue:
     if request.method == "POST":
-        attempts = site().pin_attempts
-        if attempts.allow() and site().access.is_pin(typed("pin")):
+        attempts = services().pin_attempts
+        if attempts.allow() and services().access.is_pin(typed("pin")):
             attempts.succeeded()
             session["unlocked"] = time.time()
             store().audit("engineer", "unlocked")
             return redirect("/engineer", 303)
         flash("That PIN is wrong. After five tries, wait a minute.")
     session.pop("unlocked", None)
-    return render_template("unlock.html", has_pin=site().access.has_pin)
+    return render_template("unlock.html", has_pin=services().access.has_pin)
 
 
 @pages.get("")
@@ -74,13 +76,14 @@ def home() -> ResponseReturnValue:
 
 @pages.post("/setting")
 def setting() -> ResponseReturnValue:
-    name, choice = typed("name"), typed("choice")
+    name = typed("name")
+    choice = typed("choice")
     if name not in CHOICES or choice not in CHOICES[name][1]:
         abort(400)
     section, key = name.split(".")
     if name == "engine.program":
-        Slots(site().data).candidates(choice)  # type: ignore[arg-type]
-    change_setting(site().data, section, key, CHOICES[name][1][choice])
+        Slots(services().data).candidates(choice)
+    change_setting(services().data, section, key, CHOICES[name][1][choice])
     store().audit("engineer", f"set {name} to {choice}")
     return redirect("/engineer", 303)
 
@@ -88,7 +91,15 @@ def setting() -> ResponseReturnValue:
 def _findings() -> list[dict[str, str]]:
     if store().unfinished():
         raise ReviewError("The checks would slow the procedure. Run them after it.")
-    command = [sys.executable, "-m", "edge", "doctor", "--json", "--data", str(site().data)]
+    command = [
+        sys.executable,
+        "-m",
+        "endoscore",
+        "doctor",
+        "--json",
+        "--data",
+        str(services().data),
+    ]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     except subprocess.TimeoutExpired:
@@ -105,7 +116,8 @@ def checks() -> ResponseReturnValue:
 
 @pages.post("/support")
 def support() -> ResponseReturnValue:
-    state, capture = box_state(), settings().capture
+    state = box_state()
+    capture = settings().capture
     report: dict[str, Any] = {
         "version": version("endoscore"),
         "board": jetson.describe(),
@@ -133,16 +145,18 @@ def _screen() -> Frame:
 
 def _profile_for(frame: Frame) -> tuple[SiteProfile, bool]:
     """Return the active profile and True, or one made from what is found on the screen now."""
-    if (profile := active_profile(site().data)) and profile.describes(frame):
+    if (profile := active_profile(services().data)) and profile.describes(frame):
         return profile, True
-    picture, (matrix, full_range, _) = find_layout(frame).picture or frame.screen, frame.colour
+    picture = locate(frame).area
+    (matrix, full_range, _) = frame.colour
     found = {"screen": frame.screen[2:], "picture": picture, "matrix": matrix}
     return SiteProfile.model_validate({**found, "full_range": full_range}), False
 
 
 @pages.route("/area", methods=["GET", "POST"])
 def area() -> ResponseReturnValue:
-    frame, path = _screen(), site().data / ACTIVE_PROFILE
+    frame = _screen()
+    path = services().data / ACTIVE_PROFILE
     profile, fixed = _profile_for(frame)
     if request.method == "GET":
         return render_template("area.html", profile=profile, fixed=fixed)

@@ -11,14 +11,14 @@ from pathlib import Path
 from flask import Blueprint, abort, flash, redirect, render_template
 from flask.typing import ResponseReturnValue
 
-from edge.sharing.hub_client import waiting_releases
-from engines import package, trust
-from engines.bundle import digest
-from engines.errors import EndoscoreError, ReviewError
-from engines.signing import fingerprint, read_public
-from engines.slots import Slots
-from webui.context import settings, site, store, typed
-from webui.engineer import require_pin
+from endoscore.edge.sharing.hub_client import waiting_releases
+from endoscore.engines import package, trust
+from endoscore.engines.bundle import digest
+from endoscore.engines.signing import fingerprint, read_public
+from endoscore.engines.slots import Slots
+from endoscore.errors import EndoscoreError, ReviewError
+from endoscore.webui.context import services, settings, store, typed
+from endoscore.webui.engineer import require_pin
 
 pages = Blueprint("engines", __name__, url_prefix="/engineer/engines")
 pages.before_request(require_pin)
@@ -41,7 +41,7 @@ def _on_sticks() -> Iterator[Path]:
 
 
 def _packages() -> Iterator[Path]:
-    yield from waiting_releases(site().data)
+    yield from waiting_releases(services().data)
     for path in _on_sticks():
         with suppress(OSError), path.open("rb") as file:
             if file.read(32).startswith(package.KIND.prefix) or path.suffix == package.SUFFIX:
@@ -58,16 +58,16 @@ def _keys() -> dict[str, tuple[Path, bytes]]:
 
 
 def _is_busy() -> bool:
-    return (job := site().installer) is not None and job.poll() is None
+    return (job := services().installer) is not None and job.poll() is None
 
 
 def _run(*words: str) -> None:
     """In a process of its own: a build takes minutes, and its memory comes back when it ends."""
     if _is_busy():
         raise ReviewError("The last job is still running. Wait for it.")
-    command = [sys.executable, "-m", "edge", *words, "--data", str(site().data)]
-    with (site().data / LOG).open("w") as log:
-        site().installer = subprocess.Popen(
+    command = [sys.executable, "-m", "endoscore", *words, "--data", str(services().data)]
+    with (services().data / LOG).open("w") as log:
+        services().installer = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
     store().audit("engineer", f"asked for: {' '.join(words[:2])}")
@@ -75,31 +75,34 @@ def _run(*words: str) -> None:
 
 @pages.get("")
 def show() -> ResponseReturnValue:
-    slots, trusted, busy = Slots(site().data), trust.trusted_keys(site().data), _is_busy()
-    job, log = site().installer, site().data / LOG
+    slots = Slots(services().data)
+    trusted = trust.trusted_keys(services().data)
+    busy = _is_busy()
+    job = services().installer
+    log = services().data / LOG
     return render_template(
         "engines.html",
         slots=slots,
         packages=list(_packages()),
-        fetched=waiting_releases(site().data),
+        fetched=waiting_releases(services().data),
         trusted=sorted(map(fingerprint, trusted)),
         offered={name: path for name, (path, key) in _keys().items() if key not in trusted},
         busy=busy,
         failed=bool(job and job.returncode),
         told=log.read_text(errors="replace").strip().rpartition("\n")[2] if job else "",
         hub=settings().hub,
-        hub_trouble=site().errands.hub.trouble,
+        hub_trouble=services().jobs.hub.trouble,
     )
 
 
 @pages.post("/<any(trust, install, rollback, fetch, contribute):action>")
 def act(action: str) -> ResponseReturnValue:
     if action == "trust":
-        trust.trust(site().data, _keys().get(typed("key"), (None, b""))[1] or abort(404))
+        trust.trust(services().data, _keys().get(typed("key"), (None, b""))[1] or abort(404))
         store().audit("engineer", f"trusted the key {typed('key')}")
     elif action == "install":
         path = next(
-            (one for one in _packages() if path_token(one) == typed("file")), None
+            (package for package in _packages() if path_token(package) == typed("file")), None
         ) or abort(404)
         _run("engine", "install", str(path.absolute()))
     elif action == "rollback":

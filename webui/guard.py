@@ -10,12 +10,12 @@ from flask import Blueprint, abort, flash, redirect, render_template, request, s
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from webui.context import site, store, typed
+from endoscore.webui.context import services, store, typed
 
 TABLET_COOKIE = "__Host-tablet"
 API = "/api/"
 MAX_FORM_BYTES = 16_000
-MAX_UPLOAD_BYTES = {"pictures.skin": 30_000_000, "pictures.add": 300_000_000}
+MAX_UPLOAD_BYTES = {"pictures.score": 30_000_000, "pictures.add": 300_000_000}
 YEAR_S = 365 * 86400
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -51,9 +51,10 @@ def check() -> ResponseReturnValue | None:
         abort(403)
     if request.origin not in (None, f"{request.scheme}://{request.host}"):
         abort(403)
-    is_api, open_to_all = request.path.startswith(API), request.endpoint in ("static", "guard.pair")
+    is_api = request.path.startswith(API)
+    open_to_all = request.endpoint in ("static", "guard.pair")
     if request.is_secure and not (
-        open_to_all or site().access.is_paired(request.cookies.get(TABLET_COOKIE, ""))
+        open_to_all or services().access.is_paired(request.cookies.get(TABLET_COOKIE, ""))
     ):
         return abort(403) if is_api else redirect("/pair")
     request.max_content_length = MAX_UPLOAD_BYTES.get(request.endpoint or "", MAX_FORM_BYTES)
@@ -76,8 +77,8 @@ def pair() -> ResponseReturnValue:
     if not request.is_secure:
         abort(404)
     if request.method == "POST":
-        attempts = site().code_attempts
-        if attempts.allow() and (token := site().access.pair(typed("code"))):
+        attempts = services().code_attempts
+        if attempts.allow() and (token := services().access.pair(typed("code"))):
             attempts.succeeded()
             store().audit("engineer", "paired a tablet")
             home = redirect("/")

@@ -1,4 +1,4 @@
-"""Take in photographs of skin and slides: from the touchscreen, or from another program."""
+"""Take in still pictures: from the touchscreen, or from another program."""
 
 import threading
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ from flask import Blueprint, abort, flash, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import GatewayTimeout, ServiceUnavailable
 
-from edge.files.reading import Reader, Result, Wanted, open_reader
-from edge.store.intake import Intake
-from engines.bundle import Bundle
-from engines.errors import InputError, ReviewError
-from engines.manifest import Program
-from engines.slots import Installed, Slots
-from webui.context import actor, site, store
+from endoscore.edge.programs.reader import FileResult, Reader, Wanted
+from endoscore.edge.programs.registry import program_class, program_names, program_of
+from endoscore.edge.review.importing import Importer
+from endoscore.engines.bundle import Bundle
+from endoscore.engines.slots import Installed, Slots
+from endoscore.errors import InputError, ReviewError
+from endoscore.webui.context import actor, services, store
 
 pages = Blueprint("pictures", __name__)
 
@@ -33,11 +33,14 @@ _places = threading.BoundedSemaphore(MAX_WAITING)
 
 @lru_cache(2)
 def _opened(data: Path, engine: Installed) -> tuple[Bundle, Reader]:
-    return (bundle := Slots(data).open(engine)), open_reader(bundle)
+    bundle = Slots(data).open(engine)
+    return bundle, program_of(bundle).reader(bundle)
 
 
-def _engine(program: Program) -> tuple[Bundle, Reader]:
-    return _opened(site().data, Slots(site().data).candidates(program)[0])
+def _engine(program: str) -> tuple[Bundle, Reader]:
+    if program not in program_names() or program_class(program).MANIFEST.LIVE:
+        abort(404)
+    return _opened(services().data, Slots(services().data).candidates(program)[0])
 
 
 @contextmanager
@@ -48,12 +51,12 @@ def _as_file(content: IO[bytes]) -> Iterator[Path]:
         yield path
 
 
-def _read(reader: Reader, content: IO[bytes], wanted: Wanted) -> Result:
+def _read(reader: Reader, content: IO[bytes], wanted: Wanted) -> FileResult:
     """One at a time, and the caller waits only so long."""
     with _as_file(content) as path:
         if not _places.acquire(blocking=False):
             abort(503)
-        work: Future[Result] = _worker.submit(reader.read, path, wanted)
+        work: Future[FileResult] = _worker.submit(reader.read, path, wanted)
         work.add_done_callback(lambda _: _places.release())
         try:
             return work.result(READ_WITHIN_S)
@@ -64,39 +67,41 @@ def _read(reader: Reader, content: IO[bytes], wanted: Wanted) -> Result:
             raise InputError(str(error).removeprefix(f"{path}: ").capitalize()) from error
 
 
-@pages.post("/api/skin")
-def skin() -> ResponseReturnValue:
-    """Take a photograph as the body, or as a form's file. Nothing is stored."""
-    bundle, reader = _engine("skin")
+@pages.post("/api/<program>")
+def score(program: str) -> ResponseReturnValue:
+    """Take a picture as the body, or as a form's file. Nothing is stored."""
+    bundle, reader = _engine(program)
     files = request.files.values() if request.mimetype == "multipart/form-data" else ()
     content = next((file.stream for file in files), request.stream)
     return {"engine": bundle.id, **_read(reader, content, Wanted()).record}
 
 
-@pages.route("/add/<any(skin, ema):program>", methods=["GET", "POST"])
-def add(program: Program) -> ResponseReturnValue:
-    (bundle, reader), procedure = _engine(program), request.args.get("case", type=int)
+@pages.route("/add/<program>", methods=["GET", "POST"])
+def add(program: str) -> ResponseReturnValue:
+    (bundle, reader) = _engine(program)
+    procedure = request.args.get("case", type=int)
     if request.method == "GET":
-        return render_template("add.html", program=program, procedure=procedure)
+        return render_template("add.html", program=program_of(bundle), procedure=procedure)
     if not (files := [file for file in request.files.getlist("pictures") if file.filename]):
         raise ReviewError("Choose a picture first.")
-    intake = Intake(store(), bundle, actor(), len(files), procedure)
+    importer = Importer(store(), bundle, actor(), len(files), procedure)
     for place, file in enumerate(files, 1):
         name = (file.filename or "")[:200]
         try:
             result = _read(reader, file.stream, Wanted(review=True))
             if not (picture := result.for_review):
                 raise InputError(f"Not added: {result.record['reason']}")
-            intake.add(
+            importer.add(
                 picture._replace(content=picture.content | {"name": name})
-                if program == "ema"
+                if "name" in picture.content
                 else picture
             )
         except (InputError, ServiceUnavailable, GatewayTimeout) as error:
             cause = (
                 str(error) if isinstance(error, InputError) else "The box was busy. Add it again."
             )
-            intake.note_unreadable(name, cause)
-            if program == "skin":
+            if not importer.note_unreadable(name, cause):
                 flash(f"Picture {place} of {len(files)}. {cause}")
-    return redirect(f"/cases/{intake.procedure}" if intake.procedure else request.full_path, 303)
+    return redirect(
+        f"/cases/{importer.procedure}" if importer.procedure else request.full_path, 303
+    )

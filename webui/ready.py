@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Any
 from flask import Blueprint, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
-from edge.clock import typed_date
-from edge.live.control import request as ask_box
-from edge.live.locks import close_abandoned
-from edge.store import outbox
-from edge.store.findings import Edit
-from edge.store.history import count_unsigned, ids_after, newest_id, recent_clinicians
-from edge.store.patients import Patient
-from edge.store.upkeep import LOW_GB, free_gb
-from edge.video.badge import Badge
-from engines.errors import ReviewError
-from engines.slots import Slots
-from webui.context import actor, box_state, case, number, settings, site, store, typed
+from endoscore.edge.clock import typed_date
+from endoscore.edge.live.control import request as ask_box
+from endoscore.edge.live.locks import close_abandoned
+from endoscore.edge.live.video.badge import Badge
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.programs.registry import program_class
+from endoscore.edge.records.dimse import WorklistItem
+from endoscore.edge.store import outbox
+from endoscore.edge.store.history import count_unsigned, ids_after, newest_id, recent_clinicians
+from endoscore.edge.store.patients import Patient
+from endoscore.edge.store.retention import LOW_GB, free_gb
+from endoscore.engines.slots import Slots
+from endoscore.errors import ReviewError
+from endoscore.webui.context import actor, box_state, case, number, services, settings, store, typed
 
 if TYPE_CHECKING:
-    from edge.records.peers import Booking
+    pass
 
 pages = Blueprint("ready", __name__)
 
@@ -31,11 +33,12 @@ def _recording() -> int | None:
     return max(store().unfinished(), default=None)
 
 
-def _glance() -> dict[str, Any]:
-    now, state = time.monotonic(), box_state()
+def _live_status() -> dict[str, Any]:
+    now = time.monotonic()
+    state = box_state()
     status, signal = state or (None, None)
     look = Badge(now).look(status, not signal.problem, now) if status and signal else None
-    free = free_gb(site().data)
+    free = free_gb(services().data)
     seconds = now - status.origin if status and status.procedure else None
     return {"status": status, "signal": signal, "look": look, "seconds": seconds} | {
         "free_gb": free,
@@ -53,18 +56,26 @@ def _patient_of(procedure: int | None) -> Patient:
 
 
 @pages.app_template_global()
-def booking_token(booking: "Booking") -> str:
+def worklist_token(worklist_item: "WorklistItem") -> str:
     """A form names the patient and not a place in the list, which may change under a finger."""
-    return store().pseudonym("booking", repr(astuple(booking.patient)))
+    return store().pseudonym("booking", repr(astuple(worklist_item.patient)))
 
 
 def _worklist() -> dict[str, Any]:
-    errands = site().errands
+    jobs = services().jobs
     return {
-        "bookings": errands.bookings,
-        "worklist_trouble": errands.worklist.trouble,
+        "worklist_items": jobs.worklist_items,
+        "worklist_trouble": jobs.worklist.trouble,
         "newest": newest_id(store()),
     }
+
+
+def _still_programs() -> dict[str, str]:
+    """Return the title of each program that is installed and takes pictures by hand."""
+    kinds = {
+        engine.program: program_class(engine.program) for engine in Slots(services().data).of()
+    }
+    return {name: kind.title for name, kind in kinds.items() if not kind.MANIFEST.LIVE}
 
 
 @pages.get("/")
@@ -73,14 +84,14 @@ def home() -> ResponseReturnValue:
     marks = case(recording).findings().segments if recording else []
     return render_template(
         "ready.html",
-        **_glance(),
+        **_live_status(),
         recording=recording,
         patient=_patient_of(recording),
         segment=marks[-1][1] if marks else None,
         unsigned=count_unsigned(store()),
         unsent=outbox.count_unsent(store()),
-        program=recording and store().get(recording).program,
-        programs={one.program for one in Slots(site().data).of()},
+        segments=store().get(recording).program.segments if recording else (),
+        still_programs=_still_programs(),
         has_worklist=settings().worklist.host,
         **_worklist(),
     )
@@ -89,14 +100,18 @@ def home() -> ResponseReturnValue:
 @pages.get("/now")
 def now() -> ResponseReturnValue:
     """What every page asks a few times a second, so that it can follow the button."""
-    glance = render_template("glance.html", **_glance()) if "glance" in request.args else None
-    return {"recording": _recording(), "glance": glance}
+    live_status = (
+        render_template("live_status.html", **_live_status())
+        if "live_status" in request.args
+        else None
+    )
+    return {"recording": _recording(), "live_status": live_status}
 
 
 @pages.post("/<any(start, stop):action>")
 def press(action: str) -> ResponseReturnValue:
     recording = _recording()
-    ask_box(site().data, action)
+    ask_box(services().data, action)
     return redirect(f"/cases/{recording}" if recording else "/", 303)
 
 
@@ -115,9 +130,13 @@ def mark_segment() -> ResponseReturnValue:
 
 def _patient_in_form(known: Patient) -> Patient:
     if "booking" in request.form:
-        chosen = (one for one in site().errands.bookings if booking_token(one) == typed("booking"))
-        if booking := next(chosen, None):
-            return booking.patient
+        chosen = (
+            item
+            for item in services().jobs.worklist_items
+            if worklist_token(item) == typed("booking")
+        )
+        if worklist_item := next(chosen, None):
+            return worklist_item.patient
         raise ReviewError("The worklist has changed. Choose the patient again.")
     entered = Patient(
         typed("number").upper(), typed("name"), typed("born") and typed_date(typed("born"))

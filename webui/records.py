@@ -5,11 +5,11 @@ import io
 from flask import Blueprint, redirect, render_template, request, send_file
 from flask.typing import ResponseReturnValue
 
-from edge.records.files import files_of
-from edge.records.study import agreements
-from edge.store import outbox
-from engines.errors import ReviewError
-from webui.context import actor, case, is_blinded, settings, site, store, typed
+from endoscore.edge.records.files import files_of
+from endoscore.edge.records.study import agreements
+from endoscore.edge.store import outbox
+from endoscore.errors import ReviewError
+from endoscore.webui.context import actor, case, is_blinded, services, settings, store, typed
 
 pages = Blueprint("records", __name__)
 
@@ -29,7 +29,7 @@ def report(procedure: int, form: str) -> ResponseReturnValue:
 def confirm_date(procedure: int) -> ResponseReturnValue:
     case(procedure).confirm_date(typed("date"))
     outbox.try_again(store(), procedure)
-    site().errands.send_now()
+    services().jobs.send_now()
     return redirect(f"/cases/{procedure}", 303)
 
 
@@ -38,7 +38,7 @@ def unsent() -> ResponseReturnValue:
     if request.method == "POST":
         outbox.try_again(store())
         store().audit(actor(), "asked to send again")
-        site().errands.send_now()
+        services().jobs.send_now()
         return redirect("/outbox", 303)
     return render_template("outbox.html", deliveries=outbox.unsent(store()))
 

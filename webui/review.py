@@ -8,27 +8,24 @@ from typing import Any
 from flask import Blueprint, abort, redirect, render_template, request, send_from_directory
 from flask.typing import ResponseReturnValue
 
-from edge.live.locks import close_abandoned
-from edge.programs.questions import questions_of
-from edge.scoring.edits import stretch
-from edge.store.cases import Case
-from edge.store.findings import Edit
-from edge.store.history import RETRACTED
-from edge.store.outbox import deliveries_of
-from edge.store.procedures import Store
-from edge.store.sheet import Sheet
-from edge.store.strip import COLUMNS, strip_of
-from engines.errors import ReviewError
-from engines.manifest import ColitisManifest
-from engines.runner import Array
-from webui.context import (
+from endoscore.edge.live.locks import close_abandoned
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.programs.interface import VideoProgram
+from endoscore.edge.review.case import Case
+from endoscore.edge.scoring.timeline_chart import COLUMNS
+from endoscore.edge.store.history import RETRACTED
+from endoscore.edge.store.outbox import deliveries_of
+from endoscore.edge.store.procedures import Store
+from endoscore.errors import ReviewError
+from endoscore.schema import Array
+from endoscore.webui.context import (
     actor,
     case,
     clinician,
     is_blinded,
     number,
+    services,
     settings,
-    site,
     store,
     typed,
     whole_number,
@@ -53,12 +50,13 @@ def _stored_timeline(data: Path, procedure: int, frames: int) -> Array:
 
 
 def _timeline(opened: Case) -> Array:
-    return _stored_timeline(site().data, opened.id, opened.procedure.summary.frames)
+    return _stored_timeline(services().data, opened.id, opened.procedure.summary.frames)
 
 
 def _page(opened: Case) -> str:
-    procedure, signatures = opened.procedure, opened.signatures()
-    shown: dict[str, Any] = {"case": opened, "procedure": procedure}
+    procedure = opened.procedure
+    signatures = opened.signatures()
+    shown: dict[str, Any] = {"case": opened, "procedure": procedure, "program": opened.program}
     if is_blinded(opened):
         return render_template("blinded.html", **shown)
     assessment = opened.assess(_timeline(opened))
@@ -70,15 +68,9 @@ def _page(opened: Case) -> str:
         "signed": signatures[-1] if procedure.review == "signed" else None,
         "deliveries": deliveries_of(store(), opened.id),
     }
-    if isinstance(assessment, Sheet):
-        first, questions = (
-            max(request.args.get("from", 0, int), 0),
-            questions_of(procedure.manifest),
-        )
-        return render_template(
-            "sheet.html", **shown, questions=questions, first=first, per_page=PER_PAGE
-        )
-    return render_template("review.html", **shown, strip=strip_of(assessment), columns=COLUMNS)
+    first = max(request.args.get("from", 0, int), 0)
+    layout = {"first": first, "per_page": PER_PAGE, "columns": COLUMNS}
+    return render_template(f"programs/{opened.program.name}.html", **shown, **layout)
 
 
 @pages.get("")
@@ -96,21 +88,23 @@ def show(procedure: int) -> ResponseReturnValue:
 def picture(procedure: int) -> ResponseReturnValue:
     """Send the picture nearest to a time."""
     file = store().picture_near(procedure, number("at")) or abort(404)
-    return send_from_directory(site().data.absolute(), file)
+    return send_from_directory(services().data.absolute(), file)
 
 
 def _edit_in_form(opened: Case) -> Edit:
-    kind, start, until = typed("kind"), number("start"), number("until")
-    if not isinstance(manifest := opened.procedure.manifest, ColitisManifest):
+    kind = typed("kind")
+    start = number("start")
+    until = number("until")
+    if not isinstance(program := opened.program, VideoProgram):
         abort(404)
     if kind == "stretch" and start is not None:
-        return Edit("exclude", None, *stretch(_timeline(opened), start, manifest))
+        return Edit("exclude", None, *program.stretch(_timeline(opened), start))
     if kind == "span":
         kind = "segment" if typed("value") else "exclude"
         if until is None:
             raise ReviewError("Drag over the timeline first.")
     value = typed("value") if kind in ("segment", "levels") else whole_number("value")
-    return Edit(kind, value, start, until)  # type: ignore[arg-type]
+    return Edit(kind, value, start, until)
 
 
 @pages.post("/edit")
@@ -143,14 +137,15 @@ def join(procedure: int) -> ResponseReturnValue:
 
 
 def _sign(opened: Case) -> None:
-    if opened.procedure.program == "colitis" and "grade" not in request.form:
+    if opened.program.scale and "grade" not in request.form:
         raise ReviewError("Choose a grade first.")
     if any(opened.procedure.patient.who) and "confirmed" not in request.form:
         raise ReviewError("Confirm the patient's name and birth date first.")
     opened.confirm_date(typed("date"))
-    grade, destinations = whole_number("grade"), settings().destinations
+    grade = whole_number("grade")
+    destinations = settings().destinations
     opened.sign(grade, typed("version"), typed("reason"), destinations, _timeline(opened))
-    site().errands.send_now()
+    services().jobs.send_now()
 
 
 @pages.route("/sign", methods=["GET", "POST"])
@@ -164,15 +159,14 @@ def sign(procedure: int) -> ResponseReturnValue:
         _sign(opened)
         return redirect(f"/cases/{procedure}", 303)
     assessment = opened.assess(_timeline(opened))
-    earlier, proposed = [signature["grade"] for signature in opened.signatures()], None
-    if not isinstance(assessment, Sheet):
-        proposed = assessment.findings.entered.get("own", assessment.summary.score)
+    earlier = [signature.grade for signature in opened.signatures()]
     return render_template(
         "sign.html",
         case=opened,
         procedure=opened.procedure,
+        program=opened.program,
         assessment=assessment,
-        proposed=earlier[-1] if earlier else proposed,
+        proposed=earlier[-1] if earlier else assessment.proposed_grade,
         reasons=AMENDMENT_REASONS if earlier else (),
         sends=bool(settings().destinations),
     )

@@ -1,4 +1,4 @@
-"""Serve the pages: on loopback with waitress, and to paired tablets over TLS alone."""
+"""Serve the pages: on loopback, and to paired tablets over TLS alone."""
 
 import http.client
 import logging
@@ -8,18 +8,17 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-import waitress
 from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
 from flask import Flask
 
-from edge.live import locks
-from edge.live.watchdog import Watchdog
-from edge.settings import Web
-from edge.store.procedures import Store
-from webui.access import Access
-from webui.app import create_app
-from webui.guard import MAX_FORM_BYTES, MAX_UPLOAD_BYTES
+from endoscore.edge.live import locks
+from endoscore.edge.live.watchdog import Watchdog
+from endoscore.edge.settings import Web
+from endoscore.edge.store.procedures import Store
+from endoscore.edge.web_server import listening
+from endoscore.webui.access import Access
+from endoscore.webui.app import create_app
+from endoscore.webui.guard import MAX_UPLOAD_BYTES
 
 LOOK_EVERY_S = 0.25
 MAX_BODY_BYTES = max(MAX_UPLOAD_BYTES.values())
@@ -31,38 +30,30 @@ class Listeners:
     """A port that is taken is tried again, because nothing else should stop for it."""
 
     def __init__(self, app: Flask, data: Path, web: Web) -> None:
-        self._app, self._data, self._web, self._access = app, data, web, Access(data)
+        self._app = app
+        self._data = data
+        self._web = web
+        self._access = Access(data)
         self.port: int | None = None
+        self._loopback: wsgi.Server | None = None
         self._tablets: wsgi.Server | None = None
         self._trouble = ""
 
+    def _serve(self, address: str, port: int, certificate: Path | None = None) -> wsgi.Server:
+        server = listening(self._app, address, port, MAX_BODY_BYTES, certificate)
+        threading.Thread(target=server.serve, daemon=True).start()
+        return server
+
     def _open_loopback(self) -> None:
-        server = waitress.create_server(
-            self._app,
-            host="127.0.0.1",
-            port=self._web.port,
-            threads=6,
-            ident="endoscore",
-            max_request_body_size=MAX_BODY_BYTES,
-        )
-        threading.Thread(target=server.run, daemon=True).start()
-        self.port = int(server.effective_port)
+        self._loopback = self._serve("127.0.0.1", self._web.port)
+        self.port = int(self._loopback.bind_addr[1])
         (self._data / "web.port").write_text(f"{self.port}\n")
         log.info("the touchscreen is at http://127.0.0.1:%d/", self.port)
 
     def _open_to_tablets(self) -> None:
-        # waitress has no TLS.
-        server = wsgi.Server((str(self._web.tablet_address), self._web.tablet_port), self._app)
-        server.ssl_adapter = BuiltinSSLAdapter(*[str(self._access.certificate)] * 2)
-        server.max_request_body_size, server.max_request_header_size = (
-            MAX_BODY_BYTES,
-            MAX_FORM_BYTES,
-        )
-        # Browsers drop their first handshake, which is not worth a line in the log.
-        server.error_log = lambda *_, **__: None  # type: ignore[method-assign]
-        server.prepare()
-        threading.Thread(target=server.serve, daemon=True).start()
-        self._tablets = server
+        address = str(self._web.tablet_address)
+        certificate = self._access.certificate
+        self._tablets = self._serve(address, self._web.tablet_port, certificate)
 
     def keep_open(self) -> None:
         try:
@@ -71,7 +62,8 @@ class Listeners:
             if self._tablets is None and self._access.admits_tablets:
                 self._open_to_tablets()
             elif self._tablets and not self._access.admits_tablets:
-                self.close()
+                self._tablets.stop()
+                self._tablets = None
         except OSError as error:
             if str(error) != self._trouble:
                 log.error("cannot listen (%s). Choose another port with --port.", error)
@@ -85,9 +77,8 @@ class Listeners:
         return False
 
     def close(self) -> None:
-        if self._tablets:
-            self._tablets.stop()
-            self._tablets = None
+        for server in filter(None, (self._loopback, self._tablets)):
+            server.stop()
 
 
 def serve(data: Path, web: Web) -> None:
@@ -95,11 +86,11 @@ def serve(data: Path, web: Web) -> None:
     stops: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: stops.append(received))
-    logging.getLogger("waitress").setLevel(logging.ERROR)
     # One connection stays open, or SQLite would checkpoint after every request.
     with locks.hold(data, "web"), closing(Store(data)):
-        watchdog, app = Watchdog(), create_app(data)
-        app.extensions["endoscore"].errands.start()
+        watchdog = Watchdog()
+        app = create_app(data)
+        app.extensions["endoscore"].jobs.start()
         with closing(Listeners(app, data, web)) as listeners:
             while not stops:
                 listeners.keep_open()

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from engines.console import AsJson, emit, say, show_table
-from engines.errors import EndoscoreError, InputError
+from endoscore.console import emit, say, show_table
+from endoscore.edge.commands.options import AsJson
+from endoscore.errors import EndoscoreError, InputError
 
 if TYPE_CHECKING:
-    from calibration.hub.holdings import Holdings
+    from endoscore.calibration.hub.store import HubStore
 
 app = typer.Typer()
 hub = typer.Typer(help="Pool clinics' corrections, and serve releases.", no_args_is_help=True)
@@ -24,11 +25,11 @@ app.add_typer(hub, name="hub")
 Data = Annotated[Path, typer.Option("--data", metavar="DIR", help="The hub's data folder.")]
 
 
-def _holdings(data: Path) -> Holdings:
-    from calibration.hub.holdings import Holdings
+def _hub_store(data: Path) -> HubStore:
+    from endoscore.calibration.hub.store import HubStore
 
     os.umask(0o077)
-    return Holdings(data)
+    return HubStore(data)
 
 
 @hub.command()
@@ -38,11 +39,11 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535)] = 8472,
 ) -> None:
     """Take contributions from enrolled boxes, and serve them releases, over TLS."""
-    from calibration.hub.service import serve
+    from endoscore.calibration.hub.service import serve
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        serve(_holdings(data).data, address, port)
+        serve(_hub_store(data).data, address, port)
 
 
 @hub.command()
@@ -52,9 +53,9 @@ def enrol(
     data: Data,
 ) -> None:
     """Let in the box whose `endoscore share identity` wrote this key."""
-    from engines.signing import fingerprint, read_public
+    from endoscore.engines.signing import fingerprint, read_public
 
-    _holdings(data).enrol(public := read_public(key), site)
+    _hub_store(data).enrol(public := read_public(key), site)
     say(f"Enrolled the box {fingerprint(public)} for {site}.")
 
 
@@ -65,7 +66,7 @@ def take(files: list[Path], data: Data) -> None:
     for path in files:
         try:
             with path.open("rb") as file:
-                say(f"{path}: {_holdings(data).take(file)} new pictures.")
+                say(f"{path}: {_hub_store(data).take(file)} new pictures.")
         except (EndoscoreError, OSError) as error:
             say(f"{path}: {getattr(error, 'strerror', None) or error}")
             failed = True
@@ -75,7 +76,7 @@ def take(files: list[Path], data: Data) -> None:
 @hub.command("list")
 def list_sites(data: Data, as_json: AsJson = False) -> None:
     """List the sites, and how much each has given."""
-    sites = _holdings(data).sites()
+    sites = _hub_store(data).sites()
     if as_json:
         for site in sites:
             emit(dict(site))
@@ -91,9 +92,9 @@ def withdraw(
 ) -> None:
     """Delete a site's data and unenrol its boxes, or delete one patient's for good."""
     if site and not patient:
-        cases = _holdings(data).withdraw_site(site)
+        cases = _hub_store(data).withdraw_site(site)
     elif patient and not site and re.fullmatch("[0-9a-f]{24}", patient.lower()):
-        cases = _holdings(data).withdraw_patient(patient.lower())
+        cases = _hub_store(data).withdraw_patient(patient.lower())
     else:
         raise InputError("give either --site, or --patient with what `share withdraw` printed.")
     say(f"Deleted {cases} cases. Data sets that were written before still hold them.")
@@ -106,14 +107,14 @@ def dataset(
     scale: Annotated[str, typer.Option(metavar="NAME")] = "Mayo",
 ) -> None:
     """Write what the hub holds as a data set for `train` or `refine`."""
-    say(f"Wrote {_holdings(data).write_dataset(out, scale)} pictures to {out}.")
+    say(f"Wrote {_hub_store(data).write_dataset(out, scale)} pictures to {out}.")
 
 
 @hub.command()
 def publish(file: Path, data: Data) -> None:
     """Offer a package to the boxes."""
-    from engines.package import Package
+    from endoscore.engines.package import Package
 
     Package.open(file, None)  # for its limit on size, before all of the file is read
-    package = _holdings(data).publish(file.read_bytes())
+    package = _hub_store(data).publish(file.read_bytes())
     say(f"Published {package.manifest.program} engine {package.id}, version {package.version}.")

@@ -8,10 +8,10 @@ from typing import Annotated
 
 import typer
 
-from engines.console import (
+from endoscore.console import (
     say,
 )
-from engines.errors import InputError
+from endoscore.errors import InputError
 
 Report = Annotated[Path, typer.Option(metavar="OUT.html", help="The page to write.")]
 

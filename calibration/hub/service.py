@@ -3,25 +3,25 @@
 import io
 from pathlib import Path
 
-from cheroot import wsgi
-from cheroot.ssl.builtin import BuiltinSSLAdapter
 from flask import Flask, request, send_file
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
-from calibration.hub.holdings import Holdings
-from edge.network import own_certificate
-from edge.sharing import contribution
-from edge.sharing.hub_client import REQUEST, Wanted
-from engines.console import say
-from engines.errors import EndoscoreError, SignatureError, StoreError
-from engines.signing import unseal
+from endoscore.calibration.hub.store import HubStore
+from endoscore.console import say
+from endoscore.edge.network import own_certificate
+from endoscore.edge.sharing import contribution
+from endoscore.edge.sharing.hub_client import REQUEST, ReleaseRequest
+from endoscore.edge.web_server import listening
+from endoscore.engines.signing import verify
+from endoscore.errors import EndoscoreError, SignatureError, StoreError
 
 MAX_REQUEST_BYTES = contribution.KIND.max_bytes + 1000
 
 
 def create_app(data: Path) -> Flask:
-    app, holdings = Flask(__name__), Holdings(data)
+    app = Flask(__name__)
+    hub_store = HubStore(data)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
 
     def body() -> io.BufferedReader:
@@ -30,12 +30,14 @@ def create_app(data: Path) -> Flask:
 
     @app.post("/contributions")
     def take() -> ResponseReturnValue:
-        return {"new": holdings.take(body())}
+        return {"new": hub_store.take(body())}
 
     @app.post("/release")
     def release() -> ResponseReturnValue:
-        wanted = Wanted.model_validate_json(unseal(REQUEST, body(), holdings.enrolled())[1])
-        path = holdings.release(wanted.program, wanted.newer_than)
+        wanted = ReleaseRequest.model_validate_json(
+            verify(REQUEST, body(), hub_store.enrolled())[1]
+        )
+        path = hub_store.release(wanted.program, wanted.newer_than)
         return send_file(path.absolute(), "application/octet-stream") if path else ("", 204)
 
     def refuse(error: Exception) -> ResponseReturnValue:
@@ -48,12 +50,10 @@ def create_app(data: Path) -> Flask:
 
 
 def serve(data: Path, address: str, port: int) -> None:
-    app, certificate = create_app(data), data / "tls.pem"
+    app = create_app(data)
+    certificate = data / "tls.pem"
     fingerprint = own_certificate(certificate)
-    server = wsgi.Server((address, port), app, numthreads=4)
-    server.ssl_adapter = BuiltinSSLAdapter(*[str(certificate)] * 2)
-    server.max_request_header_size = 16_000
-    server.prepare()
+    server = listening(app, address, port, 2 * MAX_REQUEST_BYTES, certificate)
     say("The hub is listening. A box needs its address, and this in its settings:")
     print(f'[hub]\nurl = "https://{address}:{server.bind_addr[1]}"', flush=True)
     print(f'fingerprint = "{fingerprint}"', flush=True)

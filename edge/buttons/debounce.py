@@ -11,6 +11,8 @@ STUCK_S = 10.0
 
 
 class Debouncer:
+    """Turns a switch's levels into short and long presses."""
+
     def __init__(self, down: bool, now: float) -> None:
         self._level = self._down = down
         self._changed_at = self._down_at = now
@@ -27,11 +29,13 @@ class Debouncer:
     def update(self, down: bool, now: float) -> Press | None:
         """Take the level now. A short press counts on release, and a long one while held."""
         if down != self._level:
-            self._level, self._changed_at = down, now
+            self._level = down
+            self._changed_at = now
         if self._level != self._down and now - self._changed_at >= SETTLE_S:
             self._down = self._level
             if self._down:
-                self._down_at, self._spent = now, now - self._released_at < REPEAT_S
+                self._down_at = now
+                self._spent = now - self._released_at < REPEAT_S
             else:
                 self._released_at = now
                 return None if self._spent else "short"

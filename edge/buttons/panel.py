@@ -8,9 +8,9 @@ from contextlib import closing
 from functools import partial
 from queue import SimpleQueue
 
-from edge.buttons.debounce import Debouncer, Press
-from edge.buttons.switches import GpioSwitch, Pedal, Switch, header
-from edge.settings import Button
+from endoscore.edge.buttons.debounce import Debouncer, Press
+from endoscore.edge.buttons.switches import GpioSwitch, Pedal, Switch, header
+from endoscore.edge.settings import Button
 
 AT_REST_S = 0.05  # the level is read this often even with no edge, since edges can be lost
 MOVING_S = 0.003
@@ -27,9 +27,11 @@ class Watcher(threading.Thread):
         self, name: str, open_switch: Callable[[], Switch], on_press: Callable[[Press], None]
     ) -> None:
         super().__init__(name=name, daemon=True)
-        self._open_switch, self._on_press = open_switch, on_press
+        self._open_switch = open_switch
+        self._on_press = on_press
         self._closing = threading.Event()
-        self.is_open, self.fault = False, ""
+        self.is_open = False
+        self.fault = ""
         self.start()
 
     def run(self) -> None:
@@ -66,7 +68,9 @@ class Light:
     """Off when idle, on while recording, and blinking otherwise."""
 
     def __init__(self, pin: int) -> None:
-        self._pin, self._gpio, self._lit = pin, header(), False
+        self._pin = pin
+        self._gpio = header()
+        self._lit = False
         self._gpio.setup(pin, self._gpio.OUT, initial=self._gpio.LOW)
 
     def show(self, state: str) -> None:
@@ -91,9 +95,12 @@ def switches_of(settings: Button) -> dict[str, Callable[[], Switch]]:
 
 
 class Panel:
+    """The box's switches and its light."""
+
     def __init__(self, settings: Button) -> None:
         self._presses: SimpleQueue[Press] = SimpleQueue()
-        self._light, self._light_fault = None, ""
+        self._light = None
+        self._light_fault = ""
         try:
             self._light = Light(settings.led_pin) if settings.led_pin else None
         except Exception as error:
@@ -115,7 +122,8 @@ class Panel:
             if self._light:
                 self._light.show(state)
         except Exception as error:
-            self._light, self._light_fault = None, f"the light cannot be set ({error})"
+            self._light = None
+            self._light_fault = f"the light cannot be set ({error})"
 
     def close(self) -> None:
         for watcher in self.watchers:

@@ -3,11 +3,14 @@
 import subprocess
 from importlib import import_module
 
-from edge.settings import Button
-from engines.errors import DeviceError
+from endoscore.edge.settings import Button
+from endoscore.errors import DeviceError
 
 # Bits of a pad's control register.
-PULL, TRISTATE, INPUT, SPECIAL_FUNCTION = 0b11 << 2, 1 << 4, 1 << 6, 1 << 10
+PULL = 0b11 << 2
+TRISTATE = 1 << 4
+INPUT = 1 << 6
+SPECIAL_FUNCTION = 1 << 10
 
 
 def _devmem(address: int, *write: str) -> str:

@@ -11,6 +11,8 @@ KEY_UP, KEY_DOWN = 0, 1  # 2 is auto-repeat
 
 
 class Switch(Protocol):
+    """Anything that can be held down."""
+
     def is_down(self, wait_s: float) -> bool:
         """Return the level, after waiting at most so long for it to change."""
 
@@ -27,7 +29,9 @@ class GpioSwitch:
     """Between a header pin and ground, with a pull-up resistor: the Jetson cannot set one."""
 
     def __init__(self, pin: int) -> None:
-        self._pin, self._gpio, self._edge = pin, header(), threading.Event()
+        self._pin = pin
+        self._gpio = header()
+        self._edge = threading.Event()
         self._gpio.setup(pin, self._gpio.IN)
         # No `bouncetime`, which would swallow a quick release. The callback only wakes the
         # reader, because an exception in it would end detection for good.
@@ -54,7 +58,8 @@ class Pedal:
     def is_down(self, wait_s: float) -> bool:
         was_down = bool(self._held)
         while bool(self._held) == was_down and select.select([self._device], [], [], wait_s)[0]:
-            event, wait_s = self._device.read_one(), 0
+            event = self._device.read_one()
+            wait_s = 0
             if event is None:
                 break
             if event.type == self._evdev.ecodes.EV_KEY:
@@ -70,8 +75,11 @@ class Pedal:
 
 
 class SimulatedSwitch:
+    """A switch that a program presses."""
+
     def __init__(self) -> None:
-        self._down, self._edge = False, threading.Event()
+        self._down = False
+        self._edge = threading.Event()
 
     def set(self, down: bool) -> None:
         self._down = down

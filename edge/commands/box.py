@@ -12,35 +12,37 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.commands.data import show_procedures
-from edge.commands.options import Port, open_store
-from edge.commands.service import log_to_stderr
-from engines.console import DataFolder, Model, say
-from engines.errors import DeviceError, InputError
+from endoscore.console import say
+from endoscore.edge.commands.data import show_procedures
+from endoscore.edge.commands.options import DataFolder, ModelOption, Port, open_store
+from endoscore.edge.commands.service import log_to_stderr
+from endoscore.edge.programs.registry import video_program_of
+from endoscore.errors import DeviceError, InputError
 
 if TYPE_CHECKING:
-    from edge.live.supervisor import Box
-    from edge.settings import Settings
+    from endoscore.edge.live.supervisor import Box
+    from endoscore.edge.settings import Settings
 
 app = typer.Typer()
 
 
 def _check(settings: Settings, data: Path) -> None:
     """Refuse at once what a person can put right. Under systemd, the box waits for it instead."""
-    from edge.scoring.site import active_profile
-    from edge.settings import PHANTOM
-    from edge.video.recordings import Recording
-    from engines.bundle import Bundle
-    from engines.slots import Slots
+    from endoscore.edge.media.recordings import Recording
+    from endoscore.edge.scoring.site import active_profile
+    from endoscore.edge.settings import PHANTOM
+    from endoscore.engines.bundle import Bundle
+    from endoscore.engines.slots import Slots
 
-    source, display = settings.capture.source, settings.display
+    source = settings.capture.source
+    display = settings.display
     if settings.engine.bundle:
-        Bundle.open(settings.engine.bundle).live_manifest()
+        video_program_of(Bundle.open(settings.engine.bundle))
     else:
         Slots(data).candidates(settings.engine.program)
     active_profile(data)
     if settings.capture.is_live:
-        from edge.video.card import Card
+        from endoscore.edge.live.video.card import Card
 
         if source.startswith("/dev/"):
             Card(Path(source)).close()
@@ -53,7 +55,7 @@ def _check(settings: Settings, data: Path) -> None:
         if Path(display.output).resolve() == Path(source).resolve():
             raise InputError(f"{source}: the display would overwrite the source. Name a new file.")
         Path(display.output).parent.mkdir(parents=True, exist_ok=True)
-    import edge.video.gst  # noqa: F401
+    import endoscore.edge.live.video.gst  # noqa: F401
 
 
 def _has_screen() -> bool:
@@ -61,7 +63,7 @@ def _has_screen() -> bool:
 
 
 def _run_box(data: Path, settings: Settings, start: Callable[[Box], None]) -> int:
-    from edge.live.supervisor import open_box
+    from endoscore.edge.live.supervisor import open_box
 
     _check(settings, data)
     log_to_stderr()
@@ -83,10 +85,10 @@ def run(
     source: Annotated[str | None, typer.Option(metavar="FILE|DEVICE|phantom")] = None,
     display: Annotated[str | None, typer.Option(metavar="monitor|window|none|OUT.mkv")] = None,
     port: Port = None,
-    model: Model = None,
+    model: ModelOption = None,
 ) -> None:
     """Run the box. Options override settings.toml in the data folder."""
-    from edge.settings import read_settings
+    from endoscore.edge.settings import read_settings
 
     def start(box: Box) -> None:
         box.start("scorer")
@@ -111,9 +113,9 @@ def demo(
     port: Port = None,
 ) -> None:
     """Run the whole box on this computer, and record one procedure."""
-    from edge.live.control import request
-    from edge.live.shared import Shared
-    from edge.settings import PHANTOM, Settings
+    from endoscore.edge.live.control import request
+    from endoscore.edge.live.shared import Shared
+    from endoscore.edge.settings import PHANTOM, Settings
 
     def start(box: Box) -> None:
         box.start("scorer")
@@ -149,6 +151,6 @@ def press(
     long: Annotated[bool, typer.Option("--long", help="Hold it, to keep a photograph.")] = False,
 ) -> None:
     """Press the running box's button, to start or stop a procedure."""
-    from edge.live.control import request
+    from endoscore.edge.live.control import request
 
     say(request(data, "long" if long else "short"))

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from engines.console import AsJson, Model, emit, say, show_table
-from engines.errors import BoxError
+from endoscore.console import emit, say, show_table
+from endoscore.edge.commands.options import AsJson, ModelOption
+from endoscore.errors import BoxError
 
 app = typer.Typer()
 
@@ -26,39 +27,39 @@ def doctor(
     """Check the box, and say what to do about anything that is wrong."""
     if sys.platform != "linux":
         raise BoxError("the box runs on Linux. Here, use `endoscore score` and `endoscore bench`.")
-    from edge.doctor import Doctor
-    from edge.settings import read_settings
+    from endoscore.edge.appliance.doctor import Doctor
+    from endoscore.edge.settings import read_settings
 
     if data == APPLIANCE_DATA and not data.exists():
         data = Path.cwd()
     if press:
         say("Press the button when its light blinks, or in some seconds from now.")
-    findings = dict(Doctor(data, read_settings(data), press).findings())
+    checks = dict(Doctor(data, read_settings(data), press).checks())
     if as_json:
-        for name, finding in findings.items():
-            emit({"check": name, **finding._asdict()})
+        for name, check in checks.items():
+            emit({"check": name, **check._asdict()})
     else:
         show_table(
             ("check", "status", "found", "what to do"),
             (
-                (name, (one.status, STYLES[one.status], ""), *one[1:])
-                for name, one in findings.items()
+                (name, (result.status, STYLES[result.status], ""), *result[1:])
+                for name, result in checks.items()
             ),
         )
-    raise typer.Exit(int(any(finding.status == "fail" for finding in findings.values())))
+    raise typer.Exit(int(any(check.status == "fail" for check in checks.values())))
 
 
 @app.command()
 def bench(
     data: Data = APPLIANCE_DATA,
-    model: Model = None,
+    model: ModelOption = None,
     as_json: AsJson = False,
     seconds: Annotated[float, typer.Option(min=0.5, max=3600)] = 3,
 ) -> None:
     """Time each stage on the phantom. On a Jetson, fail if a target is missed."""
-    from edge.bench import bench
-    from edge.settings import read_settings
-    from engines.jetson import is_jetson
+    from endoscore.edge.appliance.bench import bench
+    from endoscore.edge.settings import read_settings
+    from endoscore.engines.runtime.jetson import is_jetson
 
     timings = bench(
         read_settings(data).with_options(engine={"bundle": model}).engine, data, seconds

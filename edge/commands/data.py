@@ -10,53 +10,65 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.commands.options import open_store, user
-from engines.console import AsJson, Cell, DataFolder, emit, say, show_table
-from engines.errors import InputError
+from endoscore.console import Cell, emit, say, show_table
+from endoscore.edge.commands.options import AsJson, DataFolder, open_store, user
+from endoscore.errors import InputError
 
 if TYPE_CHECKING:
-    from edge.store.procedures import Procedure, Store
+    from endoscore.edge.store.procedures import Procedure, Store
 
 app = typer.Typer()
 
 
 def show_procedures(stored: list[Procedure]) -> None:
-    from edge.files.colitis import HEADINGS, summary_cells
-    from engines.manifest import ColitisManifest
+    from endoscore.edge.programs.summary_cells import SUMMARY_HEADINGS, summary_cells
 
-    def cells(one: Procedure) -> list[Cell]:
-        is_graded = isinstance(manifest := one.manifest, ColitisManifest)
-        result = summary_cells(one.summary, manifest.scale) if is_graded else [one.program]  # type: ignore[union-attr]
-        return [str(one.id), one.started[:16].replace("T", " "), one.state, *result]
+    def cells(procedure: Procedure) -> list[Cell]:
+        scale = procedure.program.scale
+        result: list[Cell] = (
+            summary_cells(procedure.summary, scale) if scale else [procedure.program.name]
+        )
+        return [
+            str(procedure.id),
+            procedure.started[:16].replace("T", " "),
+            procedure.state,
+            *result,
+        ]
 
-    show_table(("id", "started", "state", *HEADINGS), map(cells, stored))
+    show_table(("id", "started", "state", *SUMMARY_HEADINGS), map(cells, stored))
 
 
 def _record(procedure: Procedure, store: Store) -> dict[str, object]:
-    from edge.store.outbox import deliveries_of
+    from endoscore.edge.store.outbox import deliveries_of
 
     pictures = store.pictures(procedure.id)
-    files = {one.time: str(store.data / one.file) for one in pictures if one.kind == "candidate"}
+    files = {
+        picture.time: str(store.data / picture.file)
+        for picture in pictures
+        if picture.kind == "candidate"
+    }
     summary = procedure.summary.model_dump()
     return {
+        "id": procedure.id,
+        "program": procedure.program.name,
         **{
             name: getattr(procedure, name)
-            for name in ("id", "program", "state", "review", "started", "engine", "site")
+            for name in ("state", "review", "started", "engine", "site")
         },
         **summary,
-        "evidence": [{**one, "file": files[one["time"]]} for one in summary["evidence"]],
+        "evidence": [{**frame, "file": files[frame["time"]]} for frame in summary["evidence"]],
         "flags": [{**flag, "file": files.get(flag["time"])} for flag in summary["flags"]],
         "photographs": [
-            {"time": one.time, "kind": one.kind, "file": str(store.data / one.file)}
-            for one in pictures
-            if one.kind != "candidate"
+            {"time": picture.time, "kind": picture.kind, "file": str(store.data / picture.file)}
+            for picture in pictures
+            if picture.kind != "candidate"
         ],
         "items": [
             {"number": number, "time": time, **content}
             for number, time, content in store.items(procedure.id)
         ],
         "deliveries": {
-            row["destination"]: row["state"] for row in deliveries_of(store, procedure.id)
+            delivery.destination: delivery.state for delivery in deliveries_of(store, procedure.id)
         },
     }
 
@@ -73,14 +85,14 @@ def procedures(
     ] = None,
 ) -> None:
     """List the stored procedures, newest first."""
-    from edge.live.locks import close_abandoned
+    from endoscore.edge.live.locks import close_abandoned
 
     if csv and csv.suffix.lower() != ".csv":
         raise InputError(f"{csv}: a table would overwrite it. Name a .csv file.")
     with closing(open_store(data)) as store:
         close_abandoned(store)
         if csv:
-            from edge.records.study import study_table
+            from endoscore.edge.records.study import study_table
 
             csv.write_text(study_table(store), encoding="utf-8", newline="")
             store.audit(user(), "exported the study table")
@@ -93,6 +105,8 @@ def procedures(
 
 
 class Format(str, Enum):
+    """What a case can be exported as."""
+
     pdf = "pdf"
     dicom = "dicom"
     fhir = "fhir"
@@ -105,7 +119,7 @@ def export(
     procedure: Annotated[int, typer.Argument(metavar="ID", min=0)],
     data: DataFolder,
     form: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="csv is for slides.")
+        Format, typer.Option("--format", case_sensitive=False, help="csv is for a batch.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR")],
     patient: Annotated[bool, typer.Option(help="Say who the patient is.")] = True,
@@ -114,10 +128,10 @@ def export(
     ] = None,
 ) -> None:
     """Write one case's report."""
-    from edge.live.locks import close_abandoned
-    from edge.records.files import files_of, write_files
-    from edge.settings import read_settings
-    from edge.store.cases import Case
+    from endoscore.edge.live.locks import close_abandoned
+    from endoscore.edge.records.files import files_of, write_files
+    from endoscore.edge.review.case import Case
+    from endoscore.edge.settings import read_settings
 
     os.umask(0o077)
     with closing(open_store(data)) as store:
@@ -135,7 +149,7 @@ def export(
 @app.command()
 def backup(data: DataFolder, out: Annotated[Path, typer.Option(metavar="FILE.zip")]) -> None:
     """Copy every case, the audit and the settings to one file. It holds patients' names."""
-    from edge.store.upkeep import back_up
+    from endoscore.edge.store.backup import back_up
 
     with closing(open_store(data)) as store:
         say(f"Wrote {back_up(store, out, user())} cases to {out}.")
@@ -144,8 +158,8 @@ def backup(data: DataFolder, out: Annotated[Path, typer.Option(metavar="FILE.zip
 @app.command()
 def restore(file: Path, data: DataFolder) -> None:
     """Put a backup into a data folder that has no cases, while its box is stopped."""
-    from edge.live import locks
-    from edge.store.upkeep import restore
+    from endoscore.edge.live import locks
+    from endoscore.edge.store.backup import restore
 
     os.umask(0o077)
     with locks.hold(data, "scorer"):
@@ -165,7 +179,7 @@ def clone(
     ] = None,
 ) -> None:
     """Copy the settings and trusted keys to the next box. A box's identity is never copied."""
-    from edge.cloning import export_setup, import_setup
+    from endoscore.edge.appliance.provisioning import export_setup, import_setup
 
     if out and not source:
         open_store(data).close()
@@ -183,14 +197,14 @@ def clone(
 @app.command()
 def audit(data: DataFolder, as_json: AsJson = False) -> None:
     """List who viewed, changed, signed, exported or deleted what."""
-    from edge.store.history import audit_trail
+    from endoscore.edge.store.history import audit_trail
 
     with closing(open_store(data)) as store:
         rows = audit_trail(store)
     if as_json:
         for row in rows:
-            emit(dict(row))
+            emit(row._asdict())
     else:
         show_table(
-            ("when", "who", "what", "case"), ([str(one or "") for one in row] for row in rows)
+            ("when", "who", "what", "case"), ([str(cell or "") for cell in row] for row in rows)
         )

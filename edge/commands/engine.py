@@ -10,12 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from edge.commands.options import ProgramName, open_store, user
-from engines.console import AsJson, DataFolder, Model, emit, progress_bar, say, show_table
-from engines.errors import InputError
+from endoscore.console import emit, progress_bar, say, show_table
+from endoscore.edge.commands.options import (
+    AsJson,
+    DataFolder,
+    ModelOption,
+    ProgramName,
+    open_store,
+    user,
+)
+from endoscore.edge.programs.registry import open_bundle, program_class
+from endoscore.errors import InputError
 
 if TYPE_CHECKING:
-    from engines.plans import OnProgress
+    from endoscore.engines.runtime.plans import OnProgress
 
 app = typer.Typer()
 engine = typer.Typer(help="Sign, install and roll back a box's engines.", no_args_is_help=True)
@@ -33,7 +41,7 @@ def _building() -> Iterator[OnProgress]:
 @engine.command()
 def keygen(out: Annotated[Path, typer.Option(metavar="KEY")]) -> None:
     """Make a signing key, KEY, and the KEY.pub that boxes trust. Keep KEY off the boxes."""
-    from engines.signing import fingerprint, make_key_files
+    from endoscore.engines.signing import fingerprint, make_key_files
 
     say(f"Wrote {out} and {out}.pub, with the fingerprint {fingerprint(make_key_files(out))}.")
 
@@ -48,19 +56,16 @@ def pack(
     ] = None,
 ) -> None:
     """Sign a bundle into a one-file package."""
-    from engines import package
-    from engines.bundle import Bundle
-    from engines.disk import write_whole
-    from engines.onnx_runner import OnnxRunner
-    from engines.signing import read_private
+    from endoscore.disk import write_whole
+    from endoscore.engines import package
+    from endoscore.engines.runtime.onnx_runner import OnnxRunner
+    from endoscore.engines.signing import read_private
 
     if out.exists():
         raise InputError(f"{out}: already exists. Name a new file.")
-    signer, opened, version = (
-        read_private(key),
-        Bundle.open(bundle),
-        version or package.version_now(),
-    )
+    signer = read_private(key)
+    opened = open_bundle(bundle)
+    version = version or package.version_now()
     OnnxRunner.open(opened)  # what cannot reproduce its own outputs is not signed
     out.parent.mkdir(parents=True, exist_ok=True)
     write_whole(out, package.pack(opened, version, signer))
@@ -74,8 +79,8 @@ def trust(
     remove: Annotated[bool, typer.Option("--remove", help="Stop trusting it.")] = False,
 ) -> None:
     """Let a box install what this key signs."""
-    from engines import trust as keys
-    from engines.signing import fingerprint, read_public
+    from endoscore.engines import trust as keys
+    from endoscore.engines.signing import fingerprint, read_public
 
     (keys.distrust if remove else keys.trust)(data, public := read_public(key))
     done = f"{'stopped trusting' if remove else 'trusted'} the key {fingerprint(public)}"
@@ -90,9 +95,9 @@ def install(
     data: DataFolder,
     allow_older: Annotated[bool, typer.Option("--allow-older")] = False,
 ) -> None:
-    """Check a package, prove its engine, and switch to it between procedures."""
-    from edge import installer
-    from edge.settings import read_settings
+    """Check a package, self-test its engine, and switch to it between procedures."""
+    from endoscore.edge.appliance import installer
+    from endoscore.edge.settings import read_settings
 
     with _building() as on_progress:
         done = installer.install(
@@ -105,7 +110,7 @@ def install(
         )
     say(f"Installed {done.program} engine {done.id}, version {done.version}.")
     if (
-        done.program in ("colitis", "hysteroscopy")
+        program_class(done.program).MANIFEST.LIVE
         and read_settings(data).engine.program != done.program
     ):
         say(f'To run it on the video, set engine.program = "{done.program}".')
@@ -114,20 +119,20 @@ def install(
 @engine.command("list")
 def list_engines(data: DataFolder, as_json: AsJson = False) -> None:
     """List the engines: each program's active one, and those to go back to."""
-    from engines.bundle import Bundle
-    from engines.slots import THE_STARTER, Slots
+    from endoscore.engines.bundle import Bundle
+    from endoscore.engines.slots import THE_STARTER, Slots
 
     slots = Slots(data)
     installed = slots.of()  # read once, because an installer may switch at any moment
-    active = {one.program: one for one in reversed(installed)}
+    active = {engine.program: engine for engine in reversed(installed)}
     rows = [
         {
-            **one.model_dump(),
-            "id": Bundle.open().id if one == THE_STARTER else one.id,
-            "active": one == active[one.program],
-            "path": str(slots.path(one).absolute()),
+            **engine.model_dump(),
+            "id": Bundle.open().id if engine == THE_STARTER else engine.id,
+            "active": engine == active[engine.program],
+            "path": str(slots.path(engine).absolute()),
         }
-        for one in installed
+        for engine in installed
     ]
     if notice := slots.state().notice:
         say(notice)
@@ -141,19 +146,19 @@ def list_engines(data: DataFolder, as_json: AsJson = False) -> None:
 @engine.command()
 def rollback(
     data: DataFolder,
-    program: Annotated[ProgramName | None, typer.Option(show_default="the last installed")] = None,
+    program: ProgramName = None,
 ) -> None:
-    """Go back to the engine before."""
-    from edge.installer import roll_back
+    """Go back to the engine before: by default, of the program that was installed last."""
+    from endoscore.edge.appliance.installer import roll_back
 
     open_store(data).close()
-    say(f"Went back to engine {roll_back(data, program.value if program else None, user()).id}.")
+    say(f"Went back to engine {roll_back(data, program, user()).id}.")
 
 
 @engine.command()
 def fetch(data: DataFolder) -> None:
     """Fetch the hub's newest releases. Nothing is installed until the engineer approves it."""
-    from edge.sharing.hub_client import fetch_releases
+    from endoscore.edge.sharing.hub_client import fetch_releases
 
     fetched = fetch_releases(data)
     for path in fetched:
@@ -163,11 +168,11 @@ def fetch(data: DataFolder) -> None:
 
 
 @engine.command()
-def build(data: DataFolder, model: Model = None) -> None:
+def build(data: DataFolder, model: ModelOption = None) -> None:
     """Build the TensorRT plan, and check it against the bundle's reference outputs."""
-    from edge.installer import build_plan
-    from edge.live.engine import active_bundle
-    from edge.settings import read_settings
+    from endoscore.edge.appliance.installer import build_plan
+    from endoscore.edge.live.engine import active_bundle
+    from endoscore.edge.settings import read_settings
 
     bundle = active_bundle(data, read_settings(data).with_options(engine={"bundle": model}).engine)
     with _building() as on_progress:

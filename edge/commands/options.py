@@ -3,28 +3,38 @@
 from __future__ import annotations
 
 import getpass
-from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from engines.errors import BoxError
+from endoscore.edge.programs.registry import program_names
+from endoscore.errors import BoxError
 
 if TYPE_CHECKING:
-    from edge.store.procedures import Store
+    from endoscore.edge.store.procedures import Store
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+DataFolder = Annotated[Path, typer.Option("--data", metavar="DIR", help="The box's data folder.")]
+ModelOption = Annotated[
+    Path | None,
+    typer.Option(metavar="BUNDLE", help="A model bundle.", show_default="the starter"),
+]
 Port = Annotated[int | None, typer.Option(help="The touchscreen's port.", show_default=False)]
-Site = Annotated[
+SiteOption = Annotated[
     Path | None, typer.Option(metavar="PROFILE", help="A profile from `endoscore calibrate`.")
 ]
 
 
-class ProgramName(str, Enum):
-    colitis = "colitis"
-    skin = "skin"
-    hysteroscopy = "hysteroscopy"
-    ema = "ema"
+def _program_name(given: str | None) -> str | None:
+    if given and given.lower() not in program_names():
+        raise typer.BadParameter(f"{given!r} is not one of {', '.join(program_names())}.")
+    return given and given.lower()
+
+
+ProgramName = Annotated[
+    str | None, typer.Option(metavar="|".join(program_names()), callback=_program_name)
+]
 
 
 def user() -> str:
@@ -33,7 +43,7 @@ def user() -> str:
 
 
 def open_store(data: Path) -> Store:
-    from edge.store.procedures import Store
+    from endoscore.edge.store.procedures import Store
 
     if not data.is_dir():
         raise BoxError(f"{data}: no such folder. Name the data folder of a box.")

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from engines.console import DataFolder, say
-from engines.errors import SettingsError
+from endoscore.console import say
+from endoscore.edge.commands.options import DataFolder
+from endoscore.errors import SettingsError
 
 if TYPE_CHECKING:
-    from edge.settings import Settings
+    from endoscore.edge.settings import Settings
 
 app = typer.Typer()
 service = typer.Typer(help=__doc__)
@@ -27,8 +28,8 @@ def log_to_stderr() -> None:
 
 
 def service_settings(data: Path) -> Settings:
-    from edge.live.supervisor import SETTINGS_VARIABLE
-    from edge.settings import Settings, read_settings
+    from endoscore.edge.live.supervisor import SETTINGS_VARIABLE
+    from endoscore.edge.settings import Settings, read_settings
 
     os.umask(0o077)
     log_to_stderr()
@@ -39,9 +40,9 @@ def service_settings(data: Path) -> Settings:
 @service.command()
 def video(data: DataFolder, once: bool = False) -> None:
     """Show the picture and the badge."""
-    from edge.live.video_process import run_video
-    from edge.settings import Settings
-    from engines.disk import write_whole
+    from endoscore.disk import write_whole
+    from endoscore.edge.live.video_process import run_video
+    from endoscore.edge.settings import Settings
 
     # A mistyped setting must not blank the monitor. The scorer refuses it, which the badge shows.
     last_good = data / "settings.last-good.json"
@@ -60,7 +61,7 @@ def video(data: DataFolder, once: bool = False) -> None:
 @service.command()
 def scorer(data: DataFolder) -> None:
     """Score the picture, and record procedures."""
-    from edge.live.scorer_process import run_scorer
+    from endoscore.edge.live.scorer_process import run_scorer
 
     raise typer.Exit(run_scorer(data, service_settings(data)))
 
@@ -81,6 +82,6 @@ def kiosk(data: DataFolder) -> None:
 @service.command()
 def pinmux(data: DataFolder) -> None:
     """Put the button's and the light's pins in GPIO mode."""
-    from edge.buttons.pinmux import set_pinmux
+    from endoscore.edge.buttons.pinmux import set_pinmux
 
     set_pinmux(service_settings(data).button)

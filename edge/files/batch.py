@@ -11,18 +11,19 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from edge.files.reading import Reader, Result, Wanted, open_reader
-from edge.parallel import CORES_VARIABLE, ahead, cores, in_order
-from edge.scoring.site import SiteProfile
-from edge.video.inputs import is_still
-from engines.bundle import Bundle
-from engines.console import OnProgress
-from engines.errors import BoxError, BundleError, InputError
+from endoscore.console import OnProgress
+from endoscore.edge.media.inputs import is_still
+from endoscore.edge.programs.reader import FileResult, Reader, Wanted
+from endoscore.edge.programs.registry import program_of
+from endoscore.edge.scoring.site import SiteProfile
+from endoscore.engines.bundle import Bundle
+from endoscore.errors import BoxError, BundleError, InputError
+from endoscore.parallel import CORES_VARIABLE, ahead, cores, in_order
 
 CORES_EACH = 4  # more threads than this in one process mostly wait for the interpreter
 STILLS_EACH = 64
 
-Outcome = tuple[Path, Result | InputError]
+Outcome = tuple[Path, FileResult | InputError]
 
 
 class Job(NamedTuple):
@@ -40,7 +41,7 @@ def read_here(
 ) -> Iterator[Outcome]:
     """Stills share the cores; a recording takes them all."""
 
-    def attempt(path: Path) -> Result | InputError:
+    def attempt(path: Path) -> FileResult | InputError:
         try:
             return reader.read(path, wanted, on_progress)
         except InputError as error:
@@ -64,7 +65,7 @@ def _reader_of(job: Job) -> Reader:
         raise BundleError(
             f"{bundle.path}: another engine on this machine. Install one version on all."
         )
-    return open_reader(bundle, job.site)
+    return program_of(bundle).reader(bundle, job.site)
 
 
 def _work(job: Job, threads: int, task: list[Path]) -> list[Outcome]:

@@ -7,10 +7,10 @@ from itertools import count
 from pathlib import Path
 from typing import TextIO
 
-from edge.files.reading import Reader, Result
-from edge.sheets import as_csv, spreadsheet_text
-from edge.video.inputs import is_media
-from engines.errors import InputError
+from endoscore.edge.media.inputs import is_media
+from endoscore.edge.programs.reader import FileResult, Reader
+from endoscore.errors import InputError
+from endoscore.formatting import as_csv, spreadsheet_text
 
 ENCODING = {"encoding": "utf-8", "errors": "replace", "newline": ""}
 
@@ -41,11 +41,21 @@ def _whole_rows(path: Path, header: str) -> Iterator[tuple[str, int]]:
             raise InputError(f"{path}: damaged ({error}), so it cannot go on.") from error
 
 
+def new_folder(parent: Path, name: str, suffix: str) -> Path:
+    """Make a folder for one input, so that none overwrites another's."""
+    names = (name + (f" ({copy})" if copy > 1 else "") for copy in count(1))
+    folder = next(path for name in names if not (path := parent / f"{name} {suffix}").exists())
+    folder.mkdir(parents=True)
+    return folder
+
+
 class Outputs:
     """An input's rows reach the table of results last, and that marks it as done."""
 
     def __init__(self, reader: Reader, stack: ExitStack, evidence: Path | None) -> None:
-        self._reader, self._stack, self._evidence = reader, stack, evidence
+        self._reader = reader
+        self._stack = stack
+        self._evidence = evidence
         self._results: TextIO | None = None
         self._frames: TextIO | None = None
         self.done: set[str] = set()
@@ -79,17 +89,11 @@ class Outputs:
         self._results = self._open(results, header, kept) if results else None
         self._frames = self._open(frames, frame_header, frames_kept) if frames else None
 
-    def _write_evidence(self, path: Path, files: dict[str, bytes], parent: Path) -> None:
-        """Each input gets a new folder, so that none overwrites another's."""
-        names = (path.name + (f" ({copy})" if copy > 1 else "") for copy in count(1))
-        folder = next(one for name in names if not (one := parent / f"{name} evidence").exists())
-        folder.mkdir(parents=True)
-        for name, content in files.items():
-            (folder / name).write_bytes(content)
-
-    def add(self, path: Path, result: Result) -> None:
+    def add(self, path: Path, result: FileResult) -> None:
         if self._evidence and result.evidence:
-            self._write_evidence(path, result.evidence, self._evidence)
+            folder = new_folder(self._evidence, path.name, "evidence")
+            for name, content in result.evidence.items():
+                (folder / name).write_bytes(content)
         rows = as_csv((str(path), *row) for row in result.rows) if self._results else ""
         for file, text in ((self._frames, result.frames), (self._results, rows)):
             if file:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engines.errors import BoxError, EndoscoreError
+from endoscore.errors import BoxError, EndoscoreError
 
 SOCKET = "control.sock"
 ANSWER_WITHIN_S = 3.0
@@ -44,6 +44,8 @@ def request(data: Path, action: str) -> str:
 
 
 class Control:
+    """The socket at which the scorer takes presses from other processes."""
+
     def __init__(self, data: Path) -> None:
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         (data / SOCKET).unlink(missing_ok=True)

@@ -5,18 +5,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from edge.live.ring import SLOT_BYTES, Ring
-from edge.parallel import cores
-from edge.scoring.analysis import Analyser, CpuAnalyser
-from edge.scoring.cuda_analysis import CudaAnalyser
-from edge.settings import Engine
-from engines import jetson
-from engines.bundle import Bundle
-from engines.cuda import open_gpu
-from engines.errors import BundleError, EngineError
-from engines.onnx_runner import OnnxRunner
-from engines.plans import Plans
-from engines.slots import Installed, Slots
+from endoscore.edge.live.ring import SLOT_BYTES, Ring
+from endoscore.edge.programs.registry import checked, open_bundle, video_program_of
+from endoscore.edge.scoring.analysis import Analyser, CpuAnalyser
+from endoscore.edge.scoring.cuda_analysis import CudaAnalyser
+from endoscore.edge.settings import Engine
+from endoscore.engines.bundle import Bundle
+from endoscore.engines.runtime import jetson
+from endoscore.engines.runtime.cuda import open_gpu
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.engines.runtime.plans import Plans
+from endoscore.engines.slots import Installed, Slots
+from endoscore.errors import BundleError, EngineError
+from endoscore.parallel import cores
 
 MAX_CPU_THREADS = 4
 
@@ -34,8 +35,8 @@ def uses_tensorrt(engine: Engine) -> bool:
 def open_analyser(
     engine: Engine, bundle: Bundle, data: Path, ring: Ring, build: Build | None = None
 ) -> Iterator[Analyser]:
-    """Open a proven analyser for the ring's frames. `build` makes the plan if there is none."""
-    size = bundle.live_manifest().input_size
+    """Open a self-tested analyser for the ring's frames. `build` makes any plan that it lacks."""
+    size = video_program_of(bundle).manifest.input_size
     if not uses_tensorrt(engine):
         threads = min(max(cores() - 1, 1), MAX_CPU_THREADS)  # one core is the picture's
         yield CpuAnalyser(OnnxRunner.open(bundle, threads), size)
@@ -52,7 +53,9 @@ def open_analyser(
 
 
 def active_bundle(data: Path, engine: Engine) -> Bundle:
-    return Bundle.open(engine.bundle) if engine.bundle else Slots(data).active(engine.program)
+    return (
+        open_bundle(engine.bundle) if engine.bundle else checked(Slots(data).active(engine.program))
+    )
 
 
 def choice_of(data: Path, engine: Engine) -> Path | list[Installed]:
@@ -66,16 +69,17 @@ def open_engine(
 ) -> Iterator[tuple[Bundle, Analyser]]:
     """Open the active engine or, if it fails and an earlier one does not, roll back to that."""
     if engine.bundle:
-        bundle = Bundle.open(engine.bundle)
+        bundle = open_bundle(engine.bundle)
         with open_analyser(engine, bundle, data, ring, build) as analyser:
             yield bundle, analyser
         return
-    slots, failures = Slots(data), dict[Installed, Exception]()
+    slots = Slots(data)
+    failures = dict[Installed, Exception]()
     for candidate in slots.candidates(engine.program):
         with ExitStack() as stack:
             try:
                 with slots.starting(candidate):
-                    bundle = slots.open(candidate)
+                    bundle = checked(slots.open(candidate))
                     analyser = stack.enter_context(open_analyser(engine, bundle, data, ring, build))
             except (BundleError, EngineError) as error:
                 failures[candidate] = error

@@ -5,13 +5,15 @@ import struct
 import zlib
 from typing import Any
 
-from engines.runner import Array
+from endoscore.schema import Array
 
 SIZE = 4096
 HEADER = struct.Struct("<II")  # length and checksum
 
 
 class Mailbox:
+    """The latest message of one writer, in shared memory."""
+
     def __init__(self, memory: Array) -> None:
         self._memory = memory.data
         self._last: Any = None

@@ -5,17 +5,16 @@ import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
-from edge.scoring.analysis import Analysis
-from edge.scoring.following import keeper_for, reader_for
-from edge.scoring.frame import Area
-from edge.scoring.lesions import item_of
-from edge.scoring.scorer import Shot
-from edge.scoring.stream import FROZEN, Reading
-from edge.scoring.timeline import pack
-from edge.store.procedures import PictureKind, Store
-from engines.errors import StoreError
-from engines.manifest import HysteroscopyManifest, LiveManifest
+from endoscore.edge.programs.content import PictureKind
+from endoscore.edge.programs.interface import VideoProgram
+from endoscore.edge.scoring.analysis import Analysis
+from endoscore.edge.scoring.frame_result import FROZEN, FrameResult
+from endoscore.edge.scoring.locator import LocatedFrame
+from endoscore.edge.scoring.timeline import pack
+from endoscore.edge.store.procedures import Store
+from endoscore.errors import StoreError
 
 FLUSH_EVERY_S = 0.4
 MAX_WAITING_PICTURES = 16  # a stalled disk must not use up the memory
@@ -24,26 +23,35 @@ NEW_FREEZE_AFTER_S = 0.5  # of movement; less is the codec or the cable
 log = logging.getLogger(__name__)
 
 
-def is_inside(reading: Reading) -> bool:
+def is_inside(frame_result: FrameResult) -> bool:
     """A card that has lost its signal may repeat the last view for ever."""
-    return reading.in_body and reading.reason != FROZEN
+    return frame_result.in_body and frame_result.reason != FROZEN
 
 
 class Recorder:
-    def __init__(self, store: Store, procedure: int, origin: float, manifest: LiveManifest) -> None:
-        self.procedure, self.origin = procedure, origin
-        self._store, self._disk = store, ThreadPoolExecutor(1, "store", os.nice, (10,))
-        self._manifest, self._slot = manifest, keeper_for(manifest)
-        self._reader = reader_for(manifest, store.next_item(procedure))
-        self._readings: list[Reading] = []
+    """Writes one procedure's timeline and pictures as they come."""
+
+    def __init__(
+        self, store: Store, procedure: int, origin: float, program: VideoProgram[Any]
+    ) -> None:
+        self.procedure = procedure
+        self.origin = origin
+        self._store = store
+        self._disk = ThreadPoolExecutor(1, "store", os.nice, (10,))
+        self._program = program
+        self._slot = program.keeper()
+        self._reader = program.stream(store.next_item(procedure))
+        self._frame_results: list[FrameResult] = []
         self._unsaved: deque[bytes] = deque()
         self._pictures: deque[Future[None]] = deque()
-        self._flushed_at, self._frozen_at = origin, -NEW_FREEZE_AFTER_S
+        self._flushed_at = origin
+        self._frozen_at = -NEW_FREEZE_AFTER_S
         self._photograph_wanted = False
         self.failure = ""
         earlier = store.timeline(procedure)  # of the scorer before this one
         inside = earlier["time"][earlier["in_body"] & (earlier["reason"] != FROZEN.encode())]
-        self.has_been_inside, self._absent_since = bool(len(inside)), float(inside.max(initial=0))
+        self.has_been_inside = bool(len(inside))
+        self._absent_since = float(inside.max(initial=0))
 
     def absence_s(self, now: float) -> float:
         """Return how long ago the scope last moved inside the body, or was first waited for."""
@@ -52,26 +60,27 @@ class Recorder:
     def wait_anew(self, now: float) -> None:
         self._absent_since = now - self.origin
 
-    def read(self, shot: Shot, analysis: Analysis | None) -> Reading:
-        return self._reader.read(round(shot.frame.time - self.origin, 4), analysis)
+    def read(self, located: LocatedFrame, analysis: Analysis | None) -> FrameResult:
+        return self._reader.read(round(located.frame.time - self.origin, 4), analysis)
 
     def want_photograph(self) -> None:
         self._photograph_wanted = True
 
-    def add(self, reading: Reading, shot: Shot) -> None:
+    def add(self, frame_result: FrameResult, located: LocatedFrame) -> None:
         """Take a frame that still lies in the ring, and copy it only if it is to be kept."""
-        self._readings.append(reading)
-        if is_inside(reading):
-            self.has_been_inside, self._absent_since = True, reading.time
-        self._save_best(reading.time)
-        if self._slot.wants(reading):
-            self._slot.hold(reading, shot.copy())
-        if reading.reason == FROZEN:
-            if reading.in_body and reading.time - self._frozen_at >= NEW_FREEZE_AFTER_S:
-                self._save_picture(reading, shot.copy(), "freeze")
-            self._frozen_at = reading.time
-        if self._photograph_wanted and reading.in_body:
-            self._save_picture(reading, shot.copy(), "photograph")
+        self._frame_results.append(frame_result)
+        if is_inside(frame_result):
+            self.has_been_inside = True
+            self._absent_since = frame_result.time
+        self._save_best(frame_result.time)
+        if self._slot.wants(frame_result):
+            self._slot.hold(frame_result, located.copy())
+        if frame_result.reason == FROZEN:
+            if frame_result.in_body and frame_result.time - self._frozen_at >= NEW_FREEZE_AFTER_S:
+                self._save_picture(frame_result, located.copy(), "freeze")
+            self._frozen_at = frame_result.time
+        if self._photograph_wanted and frame_result.in_body:
+            self._save_picture(frame_result, located.copy(), "photograph")
         self._photograph_wanted = False
 
     def tick(self, now: float) -> None:
@@ -84,7 +93,7 @@ class Recorder:
     def close(self) -> None:
         """Wait until everything is on disk."""
         self._save_best(None)
-        if self._readings:
+        if self._frame_results:
             self._flush()
         self._disk.shutdown()
 
@@ -92,7 +101,7 @@ class Recorder:
         """End the procedure on disk. If that fails, say so, and it can be called again."""
 
         def end() -> None:
-            self._save_readings()
+            self._save_frame_results()
             self._store.end(self.procedure, "finished")
 
         self.close()
@@ -103,16 +112,15 @@ class Recorder:
         for best in self._slot.release(time):
             self._save_picture(*best, "candidate")
 
-    def _save_picture(self, reading: Reading, shot: Shot, kind: PictureKind) -> None:
+    def _save_picture(
+        self, frame_result: FrameResult, located: LocatedFrame, kind: PictureKind
+    ) -> None:
         def save() -> None:
-            self._store.add_picture(self.procedure, reading.time, kind, shot.jpeg(), reading.levels)
-            if (lesion := reading.best) and shot.picture:
-                assert isinstance(self._manifest, HysteroscopyManifest)
-                stored = Area(0, 0, *shot.picture[2:])
-                content = item_of(lesion, stored, self._manifest.classes) | {
-                    "alone": len(reading.lesions) == 1
-                }
-                self._store.put_item(self.procedure, lesion.number, reading.time, content)
+            self._store.add_picture(
+                self.procedure, frame_result.time, kind, located.jpeg(), frame_result.levels
+            )
+            if item := self._program.item(frame_result, located):
+                self._store.put_item(self.procedure, *item)
 
         while self._pictures and self._pictures[0].done():
             self._pictures.popleft().result()
@@ -121,17 +129,17 @@ class Recorder:
         else:
             self.failure = "the disk is too slow to keep the pictures. Check the disk."
 
-    def _save_readings(self) -> None:
+    def _save_frame_results(self) -> None:
         while self._unsaved:  # what a full disk refused is tried again
-            self._store.add_readings(self.procedure, self._unsaved[0])
+            self._store.add_frame_results(self.procedure, self._unsaved[0])
             self._unsaved.popleft()
 
     def _flush(self) -> None:
-        if self._readings:
-            self._unsaved.append(pack(self._readings))
-            self._readings.clear()
+        if self._frame_results:
+            self._unsaved.append(pack(self._frame_results))
+            self._frame_results.clear()
         if self._unsaved:
-            self._disk.submit(self._attempt, self._save_readings)
+            self._disk.submit(self._attempt, self._save_frame_results)
 
     def _attempt(self, save: Callable[[], None]) -> None:
         try:

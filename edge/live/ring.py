@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.live import mailbox
-from edge.scoring.frame import Colour, Frame
-from engines.runner import Array
+from endoscore.edge.live import mailbox
+from endoscore.edge.scoring.frame import Colour, Frame
+from endoscore.schema import Array
 
 SLOTS = 4
 MAX_WIDTH, MAX_HEIGHT = 4096, 2160
@@ -16,6 +16,8 @@ HEADER_BYTES = 2 * mailbox.SIZE
 
 
 class Component(NamedTuple):
+    """Where one colour component lies in a frame's bytes."""
+
     plane: int
     offset: int
     pixel_stride: int
@@ -64,12 +66,15 @@ class Packing(NamedTuple):
 
 
 class Ring:
+    """The newest frames, in shared memory. The writer never waits for a reader."""
+
     def __init__(self, header: Array, pixels: Array) -> None:
         self.pixels = pixels
         self._slots = pixels.reshape(SLOTS, SLOT_BYTES)
         self._newest = mailbox.Mailbox(header[: mailbox.SIZE])
         counters = header[mailbox.SIZE :].view(np.int64)
-        self._holds, self._pinned = counters[:SLOTS], counters[SLOTS : SLOTS + 1]
+        self._holds = counters[:SLOTS]
+        self._pinned = counters[SLOTS : SLOTS + 1]
         self._slot = self._taken = 0
 
     @property

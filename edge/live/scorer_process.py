@@ -15,18 +15,18 @@ from typing import Any
 
 import cv2
 
-from edge.buttons.panel import Panel
-from edge.live import locks
-from edge.live.control import Control
-from edge.live.engine import choice_of, open_engine
-from edge.live.session import Session
-from edge.live.shared import Shared
-from edge.live.status import Status
-from edge.live.watchdog import Watchdog
-from edge.settings import Engine, Settings, read_settings
-from edge.store.procedures import Store
-from engines.bundle import Bundle
-from engines.errors import BoxError, EndoscoreError, EngineError, StoreError
+from endoscore.edge.buttons.panel import Panel
+from endoscore.edge.live import locks
+from endoscore.edge.live.control import Control
+from endoscore.edge.live.engine import choice_of, open_engine
+from endoscore.edge.live.session import Session
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.status import Status
+from endoscore.edge.live.watchdog import Watchdog
+from endoscore.edge.settings import Engine, Settings, read_settings
+from endoscore.edge.store.procedures import Store
+from endoscore.engines.bundle import Bundle
+from endoscore.errors import BoxError, EndoscoreError, EngineError, StoreError
 
 POLL_S = 0.001
 BEAT_EVERY_S = 0.1
@@ -37,9 +37,13 @@ log = logging.getLogger(__name__)
 
 
 class ScorerProcess:
+    """The loop that takes frames and presses, and feeds the watchdog."""
+
     def __init__(self, data: Path, settings: Settings) -> None:
-        self._data, self._settings = data, settings
-        self._shared, self._watchdog = Shared.open(data), Watchdog()
+        self._data = data
+        self._settings = settings
+        self._shared = Shared.open(data)
+        self._watchdog = Watchdog()
         self._control = Control(data)
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -62,7 +66,8 @@ class ScorerProcess:
                 log.error("%s", error)
                 hint = "engine fault" if isinstance(error, EngineError) else "see engineer"
                 fault = Status("fault", hint=hint, detail=str(error)[:500])
-                retry_at, choice = time.monotonic() + RETRY_AFTER_S, self._choice()
+                retry_at = time.monotonic() + RETRY_AFTER_S
+                choice = self._choice()
                 while (
                     not self._stopping and time.monotonic() < retry_at and choice == self._choice()
                 ):
@@ -98,7 +103,7 @@ class ScorerProcess:
 
     def _build_plan(self, bundle: Bundle, panel: Panel) -> None:
         """In a process of its own, which gives the builder's memory back when it ends."""
-        command = ["nice", sys.executable, "-m", "edge", "engine", "build"]
+        command = ["nice", sys.executable, "-m", "endoscore", "engine", "build"]
         command += ["--data", str(self._data), "--model", str(bundle.path)]
         building = Status("starting", hint="building engine", detail="it is building its engine.")
         with TemporaryFile("w+") as output, subprocess.Popen(command, stderr=output) as builder:
@@ -114,7 +119,8 @@ class ScorerProcess:
 
     def _serve(self, before: Status, panel: Panel) -> None:
         """Score until the box stops or, between procedures, another engine is chosen."""
-        engine, ring = self._engine(), self._shared.ring
+        engine = self._engine()
+        ring = self._shared.ring
         with ExitStack() as stack:
             store = stack.enter_context(closing(Store(self._data)))
 
@@ -123,7 +129,8 @@ class ScorerProcess:
                 with suppress(StoreError):
                     store.audit("box", "rolled back an engine that failed at start")
 
-            build, choice = partial(self._build_plan, panel=panel), choice_of(self._data, engine)
+            build = partial(self._build_plan, panel=panel)
+            choice = choice_of(self._data, engine)
             bundle, analyser = stack.enter_context(
                 open_engine(engine, self._data, ring, build, tell)
             )
@@ -135,13 +142,13 @@ class ScorerProcess:
                 for press in panel.presses():
                     session.press(press)
                 frame = ring.take()
-                shot_and_reading = frame and session.see(frame, ring.is_intact)
+                shot_and_frame_result = frame and session.see(frame, ring.is_intact)
                 now = time.monotonic()
                 if frame or now - published_at > BEAT_EVERY_S:
                     published_at = now
                     self._publish(session.status(now)._replace(pinned=bool(engine.bundle)), panel)
-                if shot_and_reading:
-                    session.keep(*shot_and_reading)  # after the badge has its grade
+                if shot_and_frame_result:
+                    session.keep(*shot_and_frame_result)  # after the badge has its grade
                 session.tick(now)
                 if session.is_idle and now - looked_at > LOOK_EVERY_S:
                     looked_at = now

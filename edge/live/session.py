@@ -4,54 +4,58 @@ import logging
 import time
 from collections.abc import Callable
 
-from edge.buttons.debounce import Press
-from edge.live.recorder import Recorder, is_inside
-from edge.live.status import STALE_AFTER_S, Outline, Status
-from edge.programs.hysteroscopy import colour_of
-from edge.scoring.analysis import Analyser
-from edge.scoring.following import reader_for
-from edge.scoring.frame import Area, Frame
-from edge.scoring.layout import LayoutTracker
-from edge.scoring.scorer import Locator, Shot
-from edge.scoring.site import active_profile, manifest_at_site
-from edge.scoring.stream import NO_GRADE, Reading
-from edge.settings import read_settings
-from edge.store.procedures import Store
-from edge.store.upkeep import LOW_GB, free_gb
-from engines.bundle import Bundle
-from engines.errors import BoxError, EndoscoreError
-from engines.manifest import ColitisManifest, LiveManifest
-from engines.slots import Slots
+from endoscore.edge.buttons.debounce import Press
+from endoscore.edge.live.recorder import Recorder, is_inside
+from endoscore.edge.live.status import STALE_AFTER_S, Status
+from endoscore.edge.programs.registry import video_program_of
+from endoscore.edge.scoring.analysis import Analyser
+from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.frame_result import NO_GRADE, FrameResult
+from endoscore.edge.scoring.layout import LayoutTracker
+from endoscore.edge.scoring.lesions import Outline
+from endoscore.edge.scoring.locator import LocatedFrame, Locator
+from endoscore.edge.scoring.site import active_profile
+from endoscore.edge.settings import read_settings
+from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.retention import LOW_GB, free_gb
+from endoscore.engines.bundle import Bundle
+from endoscore.engines.slots import Slots
+from endoscore.errors import BoxError, EndoscoreError
 
 RESUME_WITHIN_S = 60.0  # any longer, and it may be another patient
 LOOK_AROUND_EVERY_S = 1.0
 WAIT_FOR_INSERTION_S = 900.0
-MAX_OUTLINES = 8
 
 log = logging.getLogger(__name__)
 
 
 class Session:
+    """Decides which frames belong to which case, as the button and the scope say."""
+
     def __init__(self, store: Store, bundle: Bundle, analyser: Analyser, before: Status) -> None:
-        self._store, self._bundle, self._analyser = store, bundle, analyser
+        self._store = store
+        self._bundle = bundle
+        self._analyser = analyser
         self._look_around(time.monotonic())
-        self._tracker, self._idle_reader = LayoutTracker(), reader_for(self._manifest)
-        self._reading, self._frame_time = Reading(0, ""), 0.0
+        self._tracker = LayoutTracker()
+        self._idle_reader = self._program.stream()
+        self._frame_result = FrameResult(0, "")
+        self._frame_time = 0.0
         self._inset: Area | None = None
-        self._outlines: list[Outline] = []
-        self._press, self._pressed_at = "", 0.0
+        self._outlines = self._no_outlines
+        self._press = ""
+        self._pressed_at = 0.0
         self._recorder: Recorder | None = None
         self._ending: list[Recorder] = []
         self._recover(before)
 
     def _look_around(self, now: float) -> None:
         """Take up what the engineer may change while the box runs. Never during a procedure."""
-        data, self._looked_at = self._store.data, now
+        data = self._store.data
+        self._looked_at = now
         site = active_profile(data)
         self._scorer = Locator(self._analyser, site)
-        self._manifest: LiveManifest = self._bundle.live_manifest()
-        if isinstance(self._manifest, ColitisManifest):
-            self._manifest = manifest_at_site(self._bundle, site)
+        self._program = video_program_of(self._bundle).at_site(self._bundle, site)
         self._rolled_back = bool(Slots(data).state().notice)
         self._settings = read_settings(data)
         self._disk_low = free_gb(data) < LOW_GB
@@ -61,10 +65,18 @@ class Session:
         recent = time.monotonic() - before.recorded_at < RESUME_WITHIN_S
         for procedure in self._store.unfinished():
             stored = self._store.get(procedure)
-            if procedure == before.procedure and recent and stored.manifest == self._manifest:
-                self._recorder = Recorder(self._store, procedure, before.origin, self._manifest)
+            if (
+                procedure == before.procedure
+                and recent
+                and stored.manifest == self._program.manifest
+            ):
+                self._recorder = Recorder(self._store, procedure, before.origin, self._program)
             else:
                 self._store.end(procedure, "interrupted")
+
+    @property
+    def _no_outlines(self) -> list[Outline] | None:
+        return [] if self._program.outlines_things else None
 
     @property
     def is_idle(self) -> bool:
@@ -72,24 +84,30 @@ class Session:
 
     def act(self, action: str) -> str:
         """Carry out a press, or say why not."""
-        recorder, now = self._recorder, time.monotonic()
+        recorder = self._recorder
+        now = time.monotonic()
         # The touchscreen says which it means, so that a second tap cannot undo the first.
         if action not in ("short", "long", "stop" if recorder else "start"):
             raise BoxError("The box is recording." if recorder else "The box is not recording.")
-        self._press, self._pressed_at = "failed", now
+        self._press = "failed"
+        self._pressed_at = now
         forgotten = action == "short" and self._has_been_away(now)
         if forgotten and recorder and recorder.has_been_inside:
             self.stop()  # the stop was forgotten, and this press is for the next patient
         if self._recorder is None:
-            self._press, done = "started", f"Started procedure {self._start()}."
+            self._press = "started"
+            done = f"Started procedure {self._start()}."
         elif forgotten:  # it is still empty, so it can be the next patient's
             self._recorder.wait_anew(now)
-            self._press, done = "started", f"Started procedure {self._recorder.procedure}."
+            self._press = "started"
+            done = f"Started procedure {self._recorder.procedure}."
         elif action != "long":
-            self._press, done = "stopped", f"Stopped procedure {self.stop()}."
-        elif self._reading.in_body and self._pressed_at - self._frame_time < STALE_AFTER_S:
+            self._press = "stopped"
+            done = f"Stopped procedure {self.stop()}."
+        elif self._frame_result.in_body and self._pressed_at - self._frame_time < STALE_AFTER_S:
             self._recorder.want_photograph()
-            self._press, done = "photo kept", "Kept a photograph."
+            self._press = "photo kept"
+            done = "Kept a photograph."
         else:
             self._press = "no photo"
             raise BoxError("no photograph was kept: the view is not of the inside of the body.")
@@ -106,15 +124,17 @@ class Session:
             log.warning("%s", error)
 
     def _start(self) -> int:
-        site, manifest = self._scorer.site, self._manifest
+        site = self._scorer.site
+        manifest = self._program.manifest
         procedure = self._store.start(self._bundle.id, site.id if site else None, manifest)
-        self._recorder = Recorder(self._store, procedure, time.monotonic(), manifest)
-        self._reading = self._reading._replace(score=NO_GRADE)
-        self._outlines = []
+        self._recorder = Recorder(self._store, procedure, time.monotonic(), self._program)
+        self._frame_result = self._frame_result._replace(score=NO_GRADE)
+        self._outlines = self._no_outlines
         return procedure
 
     def stop(self) -> int | None:
-        recorder, self._recorder = self._recorder, None
+        recorder = self._recorder
+        self._recorder = None
         if recorder is None:
             return None
         self._ending.append(recorder)
@@ -127,52 +147,40 @@ class Session:
 
     def _end_unasked(self, now: float) -> None:
         self.stop()
-        self._press, self._pressed_at = "ended", now
+        self._press = "ended"
+        self._pressed_at = now
 
     def close(self) -> None:
         """After a fault, save what there is, and leave the procedure for the next scorer."""
         if self._recorder:
             self._recorder.close()
 
-    def see(self, frame: Frame, is_intact: Callable[[], bool]) -> tuple[Reading, Shot] | None:
+    def see(
+        self, frame: Frame, is_intact: Callable[[], bool]
+    ) -> tuple[FrameResult, LocatedFrame] | None:
         """Read a frame of the ring. Return what `keep` needs, if a procedure is under way."""
-        shot = self._scorer.locate(frame, self._tracker)
-        analysis = self._scorer.analyse(shot)
+        located = self._scorer.locate(frame, self._tracker)
+        analysis = self._scorer.analyse(located)
         if not is_intact():
             return None
-        self._frame_time, self._inset = frame.time, shot.inset
+        self._frame_time = frame.time
+        self._inset = located.inset
         if self._recorder is None or frame.time < self._recorder.origin:
-            self._reading = self._idle_reader.read(frame.time, analysis)._replace(score=NO_GRADE)
+            self._frame_result = self._idle_reader.read(frame.time, analysis)._replace(
+                score=NO_GRADE
+            )
             return None
-        self._reading = self._recorder.read(shot, analysis)
-        self._outlines = self._outlines_of(self._reading, shot)
-        returns = self._recorder.has_been_inside and is_inside(self._reading)
+        self._frame_result = self._recorder.read(located, analysis)
+        self._outlines = self._program.outlines(self._frame_result, located) or self._no_outlines
+        returns = self._recorder.has_been_inside and is_inside(self._frame_result)
         if returns and self._has_been_away(frame.time):  # this may be the next patient
             self._end_unasked(frame.time)
             return None
-        return self._reading, shot
+        return self._frame_result, located
 
-    def _outlines_of(self, reading: Reading, shot: Shot) -> list[Outline]:
-        outlines, (_, _, width, height) = [], shot.frame.screen
-        for lesion in reading.lesions[:MAX_OUTLINES]:
-            assert shot.picture and not isinstance(self._manifest, ColitisManifest)
-            box, classes = lesion.on_screen(shot.picture), self._manifest.classes
-            corners = box.x / width, box.y / height, box.right / width, box.bottom / height
-            label = classes[lesion.kind]
-            outlines.append(
-                Outline(
-                    tuple(round(one, 4) for one in corners), colour_of(label, classes), label[:30]
-                )
-            )
-        return outlines
-
-    def _colour_of(self, score: int) -> str:
-        assert isinstance(self._manifest, ColitisManifest)
-        return self._manifest.scale.grades[score].colour
-
-    def keep(self, reading: Reading, shot: Shot) -> None:
+    def keep(self, frame_result: FrameResult, located: LocatedFrame) -> None:
         if self._recorder:
-            self._recorder.add(reading, shot)
+            self._recorder.add(frame_result, located)
 
     def tick(self, now: float) -> None:
         if self._recorder is None:
@@ -187,16 +195,20 @@ class Session:
             self._end_unasked(now)
 
     def status(self, now: float) -> Status:
-        recorder, reading = self._recorder, self._reading
+        recorder = self._recorder
+        frame_result = self._frame_result
         fresh = now - self._frame_time < STALE_AFTER_S
-        score = reading.score if recorder and fresh and reading.score != NO_GRADE else None
-        failure = next((one.failure for one in (recorder, *self._ending) if one), "")
+        score = (
+            frame_result.score if recorder and fresh and frame_result.score != NO_GRADE else None
+        )
+        scale = self._program.scale
+        failure = next((saving.failure for saving in (recorder, *self._ending) if saving), "")
         return Status(
             "fault" if failure else "recording" if recorder else "idle",
-            hint="not saving" if failure else reading.reason if fresh else "no signal",
+            hint="not saving" if failure else frame_result.reason if fresh else "no signal",
             detail=failure[:500],
             score=score,
-            colour="" if score is None else self._colour_of(score),
+            colour=scale.grades[score].colour if scale and score is not None else "",
             frame_time=self._frame_time,
             inset=self._inset,
             press=self._press,
@@ -206,14 +218,10 @@ class Session:
             recorded_at=now,
             engine=self._bundle.id,
             route=self._analyser.route,
-            in_body=fresh and reading.in_body,
+            in_body=fresh and frame_result.in_body,
             blinded=self._settings.clinic.blinded,
             disk_low=self._disk_low,
             corner=self._settings.display.corner,
             rolled_back=self._rolled_back,
-            outlines=None
-            if self._manifest.program == "colitis"
-            else self._outlines
-            if recorder and fresh
-            else [],
+            outlines=self._outlines if recorder and fresh else self._no_outlines,
         )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edge.live import mailbox, ring
-from edge.live.status import Signal, Status
-from engines.bundle import digest
-from engines.errors import BoxError
+from endoscore.edge.live import mailbox, ring
+from endoscore.edge.live.status import Signal, Status
+from endoscore.engines.bundle import digest
+from endoscore.errors import BoxError
 
 HEADER_BYTES = 1 << 16  # a whole number of pages of any size
 SIZE = HEADER_BYTES + ring.SLOTS * ring.SLOT_BYTES
@@ -22,13 +22,16 @@ def shared_path(data: Path) -> Path:
 
 
 class Shared:
+    """The memory that a box's processes share: the ring and their statuses."""
+
     def __init__(self, memory: mmap.mmap | None = None) -> None:
         """Lay the parts out in `memory`, or in new memory that is private to this process."""
         everything = np.frombuffer(memory or mmap.mmap(-1, SIZE), np.uint8)
         status, signal, header = np.split(
             everything[:HEADER_BYTES], [mailbox.SIZE, 2 * mailbox.SIZE]
         )
-        self._status, self._signal = mailbox.Mailbox(status), mailbox.Mailbox(signal)
+        self._status = mailbox.Mailbox(status)
+        self._signal = mailbox.Mailbox(signal)
         self.ring = ring.Ring(header[: ring.HEADER_BYTES], everything[HEADER_BYTES:])
 
     @classmethod

@@ -2,18 +2,15 @@
 
 from typing import Literal, NamedTuple
 
-from edge.settings import Corner
+from endoscore.edge.scoring.lesions import Outline
+from endoscore.edge.settings import Corner
 
 STALE_AFTER_S = 0.6
 
 
-class Outline(NamedTuple):
-    corners: tuple[float, ...]  # as shares of the screen
-    colour: str
-    label: str
-
-
 class Status(NamedTuple):
+    """What the scorer last said."""
+
     state: Literal["starting", "idle", "recording", "fault"] = "starting"
     beat: float = 0.0  # when this was said
     hint: str = ""  # why there is no grade, in a word or two
@@ -43,6 +40,8 @@ class Status(NamedTuple):
 
 
 class Signal(NamedTuple):
+    """What the video process last said."""
+
     beat: float = 0.0
     problem: str = "the video process is not running"  # empty while frames arrive
     mode: str = ""

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from edge.live import locks
-from edge.live.shared import shared_path
-from edge.settings import Settings
-from engines.errors import BoxError
+from endoscore.edge.live import locks
+from endoscore.edge.live.shared import shared_path
+from endoscore.edge.settings import Settings
+from endoscore.errors import BoxError
 
 SETTINGS_VARIABLE = "ENDOSCORE_SETTINGS"
 START_WITHIN_S = 30.0
@@ -26,8 +26,11 @@ log = logging.getLogger(__name__)
 
 
 class Child:
+    """One of the box's processes, which is restarted if it dies or hangs."""
+
     def __init__(self, job: str, data: Path, settings: Settings, options: Sequence[str]) -> None:
-        self.job, self._data = job, data
+        self.job = job
+        self._data = data
         self.pings = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self.pings.bind("")
         self._environment = os.environ | {
@@ -37,7 +40,7 @@ class Child:
         # setpriv has the kernel end the child if this process is killed.
         launcher = ["setpriv", "--pdeathsig", "KILL"]
         words = [job] if job == "web" else ["service", job]
-        self._command = [*launcher, sys.executable, "-m", "edge", *words, "--data", str(data)]
+        self._command = [*launcher, sys.executable, "-m", "endoscore", *words, "--data", str(data)]
         self._command += options
         self.start()
 
@@ -46,14 +49,16 @@ class Child:
         self.process = subprocess.Popen(
             self._command, env=self._environment, stdin=subprocess.DEVNULL, start_new_session=True
         )
-        self.started_at, self.ready = time.monotonic(), False
+        self.started_at = time.monotonic()
+        self.ready = False
         self._deadline = self.started_at + START_WITHIN_S
 
     def watch(self) -> int | None:
         """Kill the process if it has hung, and return its exit status once it has ended."""
         while select.select([self.pings], [], [], 0)[0]:
             self.pings.recv(4096)
-            self.ready, self._deadline = True, time.monotonic() + HUNG_AFTER_S
+            self.ready = True
+            self._deadline = time.monotonic() + HUNG_AFTER_S
         if time.monotonic() > self._deadline:
             self.process.kill()
         return self.process.poll()
@@ -69,8 +74,12 @@ class Child:
 
 
 class Box:
+    """The processes of one data folder, where systemd does not run them."""
+
     def __init__(self, data: Path, settings: Settings, cleanup: ExitStack) -> None:
-        self._data, self._settings, self._cleanup = data, settings, cleanup
+        self._data = data
+        self._settings = settings
+        self._cleanup = cleanup
         self.children: dict[str, Child] = {}
 
     def start(self, job: str, *options: str) -> None:

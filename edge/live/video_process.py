@@ -9,20 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from edge.live import locks
-from edge.live.shared import Shared
-from edge.live.status import Outline, Signal
-from edge.live.watchdog import Watchdog
-from edge.scoring.frame import Area
-from edge.settings import Settings
-from edge.video import overlay
-from edge.video.badge import Badge, Look, place
-from edge.video.gst import Gst, parse
-from edge.video.pipeline import DESKTOP, JETSON, Platform, describe
-from edge.video.sources import Slate, Source, open_source
-from edge.video.tap import Tap
-from engines.errors import DeviceError
-from engines.jetson import is_jetson
+from endoscore.edge.live import locks
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.status import Signal
+from endoscore.edge.live.video import overlay
+from endoscore.edge.live.video.badge import Badge, Look, place
+from endoscore.edge.live.video.gst import Gst, parse
+from endoscore.edge.live.video.pipeline import DESKTOP, JETSON, Platform, describe
+from endoscore.edge.live.video.sources import Slate, Source, open_source
+from endoscore.edge.live.video.tap import Tap
+from endoscore.edge.live.watchdog import Watchdog
+from endoscore.edge.scoring.frame import Area
+from endoscore.edge.scoring.lesions import Outline
+from endoscore.edge.settings import Settings
+from endoscore.engines.runtime.jetson import is_jetson
+from endoscore.errors import DeviceError
 
 TICK_NS = 50 * Gst.MSECOND
 LOST_AFTER_S = 0.4  # drivers take seconds to notice
@@ -35,18 +36,24 @@ log = logging.getLogger(__name__)
 
 
 class VideoProcess:
+    """Keeps the picture on the monitor, with its badge, whatever the scorer does."""
+
     def __init__(
         self, shared: Shared, settings: Settings, platform: Platform, once: bool = False
     ) -> None:
-        self._shared, self._settings, self._once = shared, settings, once
-        self._capture, display = settings.capture, settings.display
+        self._shared = shared
+        self._settings = settings
+        self._once = once
+        self._capture = settings.capture
+        display = settings.display
         if settings.kiosk_has_the_output:
             display = display.model_copy(update={"output": "none"})
         self.pipeline = parse(describe(platform, display))
         self._fixed_parts = list(self.pipeline.children)
         self._input = self.pipeline.get_by_name("input").get_static_pad("sink")
         self._tap = Tap(self.pipeline.get_by_name("ring"), shared.ring, self._capture)
-        self._badge, self._screen = Badge(time.monotonic()), Area(0, 0, 1920, 1080)
+        self._badge = Badge(time.monotonic())
+        self._screen = Area(0, 0, 1920, 1080)
         self._source: Source | None = None
         self._closing: threading.Thread | None = None
         self._problem = "waiting for the first frame"
@@ -69,7 +76,8 @@ class VideoProcess:
             )
 
     def _badge_for(self, screen: Area) -> tuple[Look, Area]:
-        has_signal, display = not isinstance(self._source, Slate), self._settings.display
+        has_signal = not isinstance(self._source, Slate)
+        display = self._settings.display
         status = self._shared.status
         look = self._badge.look(status, has_signal, time.monotonic())
         if display.loop_through and status.outlines is None:  # outlines need their small picture
@@ -94,14 +102,16 @@ class VideoProcess:
             return Gst.PadProbeReturn.DROP
         if probed.type & Gst.PadProbeType.BUFFER:
             if source is self._tap.source:
-                self._frame_at, self._problem = time.monotonic(), ""
+                self._frame_at = time.monotonic()
+                self._problem = ""
                 self._frames += 1
         elif self._capture.is_live and probed.get_event().type == Gst.EventType.EOS:
             return Gst.PadProbeReturn.DROP  # a card that fails says this, and it is not the end
         return Gst.PadProbeReturn.OK
 
     def _attach(self, source: Source) -> None:
-        old, self._source = self._source, source
+        old = self._source
+        self._source = source
         self._tap.source = None if isinstance(source, Slate) else source
         if old:
             old.bin.set_locked_state(True)
@@ -127,7 +137,8 @@ class VideoProcess:
     def _lose(self, problem: str) -> None:
         if problem != self._problem:
             log.warning("%s", problem)
-        self._problem, self._attached_at = problem, time.monotonic()
+        self._problem = problem
+        self._attached_at = time.monotonic()
         if not isinstance(self._source, Slate):
             self._attach(Slate(self._screen.width, self._screen.height))
 
@@ -140,7 +151,8 @@ class VideoProcess:
             self._lose(str(error))
 
     def _mind_the_card(self, source: Source, now: float) -> None:
-        name, waited_s = self._capture.source, now - self._attached_at
+        name = self._capture.source
+        waited_s = now - self._attached_at
         if isinstance(source, Slate):
             if waited_s > RETRY_EVERY_S and not (self._closing and self._closing.is_alive()):
                 self._open()
@@ -152,10 +164,8 @@ class VideoProcess:
             self._lose(f"{name}: no frames arrive. Check the cable, and that the processor is on.")
 
     def _on_error(self, message: Any) -> None:
-        cause, source = (
-            message.parse_error()[0].message.partition("\n")[0].rstrip("."),
-            self._source,
-        )
+        cause = message.parse_error()[0].message.partition("\n")[0].rstrip(".")
+        source = self._source
         element = message.src
         while element.get_parent() not in (None, self.pipeline):
             element = element.get_parent()
@@ -173,7 +183,8 @@ class VideoProcess:
 
     def _report(self, now: float, counted: tuple[float, int]) -> tuple[float, int]:
         since, frames = counted
-        packing, last = self._tap.packing, self._shared.signal
+        packing = self._tap.packing
+        last = self._shared.signal
         mode = ""
         if packing:
             scan = "i" if packing.interlaced else "p"
@@ -186,7 +197,8 @@ class VideoProcess:
 
     def run(self) -> None:
         """Show the picture until a file ends or `stopping` is set."""
-        bus, watchdog = self.pipeline.get_bus(), Watchdog()
+        bus = self.pipeline.get_bus()
+        watchdog = Watchdog()
         endings = Gst.MessageType.ERROR | Gst.MessageType.EOS
         try:
             self._open()
@@ -194,7 +206,8 @@ class VideoProcess:
             started_at = self._shown_at = time.monotonic()
             counted = started_at, 0
             while not self.stopping:
-                message, now = bus.timed_pop_filtered(TICK_NS, endings), time.monotonic()
+                message = bus.timed_pop_filtered(TICK_NS, endings)
+                now = time.monotonic()
                 if message and message.type == Gst.MessageType.EOS:
                     return
                 if message:
@@ -224,7 +237,8 @@ def _hurry_this_thread(*_: Any) -> Any:
 
 
 def _keep_first_caps(pad: Any, _: Any) -> None:
-    capsfilter, caps = pad.get_parent(), pad.get_current_caps()
+    capsfilter = pad.get_parent()
+    caps = pad.get_current_caps()
     if caps and capsfilter.get_property("caps").is_any():
         kept = caps.copy().get_structure(0).copy()
         kept.remove_field("framerate")

@@ -9,6 +9,8 @@ PING_EVERY_S = 0.25
 
 
 class Watchdog:
+    """Tells whoever started this process that it is still making progress."""
+
     def __init__(self) -> None:
         address = os.environ.pop("NOTIFY_SOCKET", "")  # so that no child can ping for us
         self._address = "\0" + address[1:] if address.startswith("@") else address

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from edge.live import locks
-from edge.live.shared import Shared
-from edge.live.supervisor import open_box
-from edge.scoring.frame import Frame
-from edge.settings import Settings, read_settings
-from engines.errors import DeviceError
+from endoscore.edge.live import locks
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.supervisor import open_box
+from endoscore.edge.scoring.frame import Frame
+from endoscore.edge.settings import Settings, read_settings
+from endoscore.errors import DeviceError
 
 WAIT_FOR_FRAME_S = 8.0
 LOOK_EVERY_S = 0.05
@@ -28,12 +28,15 @@ def live_frames(source: str, data: Path | None, seconds: float) -> Iterator[Fram
             data = Path(stack.enter_context(TemporaryDirectory()))
             box = stack.enter_context(open_box(data, settings))
             box.start("video")
-        shared, origin, seen_at = Shared.open(data), None, time.monotonic()
+        shared = Shared.open(data)
+        origin = None
+        seen_at = time.monotonic()
         while not box or box.step(0) is None:
             time.sleep(LOOK_EVERY_S)
             frame = shared.ring.take(pin=False)
             if frame and (frame := frame.copy()) and shared.ring.is_intact():
-                origin, seen_at = origin or frame.time, time.monotonic()
+                origin = origin or frame.time
+                seen_at = time.monotonic()
                 if frame.time - origin > seconds:
                     return
                 yield Frame(frame.planes, frame.colour, frame.time - origin, frame.interlaced)

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 
 class Code(NamedTuple):
+    """A concept in a coding system."""
+
     system: Literal["snomed", "loinc", "project"]
     code: str
     display: str
@@ -12,35 +14,11 @@ class Code(NamedTuple):
 SYSTEMS = {"snomed": "http://snomed.info/sct", "loinc": "http://loinc.org"}
 PROJECT_SYSTEM = "urn:endoscore:codes"
 
-SEGMENTS = {
-    "rectum": Code("snomed", "34402009", "Rectum"),
-    "sigmoid": Code("snomed", "60184004", "Sigmoid colon"),
-    "descending": Code("snomed", "32622004", "Descending colon"),
-    "transverse": Code("snomed", "485005", "Transverse colon"),
-    "ascending": Code("snomed", "9040008", "Ascending colon"),
-}
-
 
 class Examination(NamedTuple):
+    """How a report is coded."""
+
     report: Code
     procedure: Code
     region: Code
-
-
-EXAMINATIONS = {
-    "colitis": Examination(
-        Code("loinc", "18746-8", "Colonoscopy study"),
-        Code("snomed", "73761001", "Colonoscopy"),
-        Code("snomed", "71854001", "Colon"),
-    ),
-    "hysteroscopy": Examination(
-        Code("project", "hyst-report", "Hysteroscopy study"),
-        Code("project", "hysteroscopy", "Hysteroscopy"),
-        Code("snomed", "35039007", "Uterus"),
-    ),
-    "skin": Examination(
-        Code("project", "skin-report", "Skin assessment"),
-        Code("project", "skin-photo", "Clinical photography"),
-        Code("snomed", "39937001", "Skin"),
-    ),
-}
+    is_endoscopy: bool = True  # and not a photograph from outside the body

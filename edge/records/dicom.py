@@ -7,9 +7,10 @@ from dataclasses import astuple
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps, uid
 
-from edge.programs.codes import Code
-from edge.records.report import Figure, Report
-from engines.errors import ReviewError
+from endoscore.edge.programs.codes import Code
+from endoscore.edge.programs.observations import Figure
+from endoscore.edge.records.report import Report
+from endoscore.errors import ReviewError
 
 SCHEMES = {"snomed": "SCT", "loinc": "LN", "project": "99ENDOSCORE"}
 IMPLEMENTATION = uid.UID("2.25.139542086215417603912460318557702114801")
@@ -29,11 +30,9 @@ def _name(typed: str) -> str:
 
 def _coded(code: Code) -> list[Dataset]:
     item = Dataset()
-    item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = (
-        code.code,
-        SCHEMES[code.system],
-        code.display,
-    )
+    item.CodeValue = code.code
+    item.CodingSchemeDesignator = SCHEMES[code.system]
+    item.CodeMeaning = code.display
     return [item]
 
 
@@ -43,7 +42,8 @@ def _date_and_time(stamp: str) -> tuple[str, str]:
 
 def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -> Dataset:
     """Whatever is in an object is in its UID: an archive keeps the first copy under a UID."""
-    patient, made = report.patient, Dataset()
+    patient = report.patient
+    made = Dataset()
     if _text(patient.number) != patient.number:
         raise ReviewError("DICOM cannot hold that patient number. Correct it.")
 
@@ -51,45 +51,58 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
         return uid.UID(f"2.25.{report.identifier(astuple(patient), report.performed, *parts).int}")
 
     made.file_meta = FileMetaDataset()
-    made.file_meta.TransferSyntaxUID, made.file_meta.ImplementationClassUID = syntax, IMPLEMENTATION
+    made.file_meta.TransferSyntaxUID = syntax
+    made.file_meta.ImplementationClassUID = IMPLEMENTATION
     made.file_meta.ImplementationVersionName = "ENDOSCORE"
     made.SpecificCharacterSet = "ISO_IR 192"
-    made.SOPClassUID, made.SOPInstanceUID = kind, unique(kind, *identity)
-    made.StudyInstanceUID, made.SeriesInstanceUID = patient.study or unique(), unique(kind)
-    made.PatientName, made.PatientID = patient.dicom_name or _name(patient.name), patient.number
-    made.PatientBirthDate, made.PatientSex = patient.born.replace("-", ""), patient.sex
-    made.AccessionNumber, made.StudyID = patient.accession, patient.request
+    made.SOPClassUID = kind
+    made.SOPInstanceUID = unique(kind, *identity)
+    made.StudyInstanceUID = patient.study or unique()
+    made.SeriesInstanceUID = unique(kind)
+    made.PatientName = patient.dicom_name or _name(patient.name)
+    made.PatientID = patient.number
+    made.PatientBirthDate = patient.born.replace("-", "")
+    made.PatientSex = patient.sex
+    made.AccessionNumber = patient.accession
+    made.StudyID = patient.request
     made.ReferringPhysicianName = patient.referrer
     made.StudyDate, made.StudyTime = made.ContentDate, made.ContentTime = _date_and_time(
         report.performed
     )
     made.StudyDescription = report.examination.procedure.display
-    made.Manufacturer, made.SoftwareVersions = "endoscore", report.software
+    made.Manufacturer = "endoscore"
+    made.SoftwareVersions = report.software
     if report.institution:
         made.InstitutionName = _text(report.institution)
     return made
 
 
 def _image(report: Report, figure: Figure, number: int) -> Dataset:
-    is_skin, jpeg = report.procedure.program == "skin", figure.path.read_bytes()
-    kind = uid.VLPhotographicImageStorage if is_skin else uid.VLEndoscopicImageStorage
-    made = _object(report, kind, uid.JPEGBaseline8Bit, figure.path.name, figure.site)
-    made.Modality, made.SeriesNumber, made.InstanceNumber = "XC" if is_skin else "ES", 1, number
-    made.ImageType, made.PatientOrientation = ["ORIGINAL", "PRIMARY"], ""
+    is_photograph = not report.examination.is_endoscopy
+    jpeg = figure.path.read_bytes()
+    kind = uid.VLPhotographicImageStorage if is_photograph else uid.VLEndoscopicImageStorage
+    made = _object(report, kind, uid.JPEGBaseline8Bit, figure.path.name, figure.body_site)
+    made.Modality = "XC" if is_photograph else "ES"
+    made.SeriesNumber = 1
+    made.InstanceNumber = number
+    made.ImageType = ["ORIGINAL", "PRIMARY"]
+    made.PatientOrientation = ""
     made.AcquisitionContextSequence = []
     made.AnatomicRegionSequence = _coded(report.examination.region)
-    if figure.site:
-        made.PrimaryAnatomicStructureSequence = _coded(figure.site)
-    if is_skin:
+    if figure.body_site:
+        made.PrimaryAnatomicStructureSequence = _coded(figure.body_site)
+    if is_photograph:
         made.Laterality = ""
     made.Columns, made.Rows = Image.open(io.BytesIO(jpeg)).size
-    made.SamplesPerPixel, made.PhotometricInterpretation, made.PlanarConfiguration = (
-        3,
-        "YBR_FULL_422",
-        0,
-    )
-    made.BitsAllocated, made.BitsStored, made.HighBit, made.PixelRepresentation = 8, 8, 7, 0
-    made.LossyImageCompression, made.LossyImageCompressionMethod = "01", "ISO_10918_1"
+    made.SamplesPerPixel = 3
+    made.PhotometricInterpretation = "YBR_FULL_422"
+    made.PlanarConfiguration = 0
+    made.BitsAllocated = 8
+    made.BitsStored = 8
+    made.HighBit = 7
+    made.PixelRepresentation = 0
+    made.LossyImageCompression = "01"
+    made.LossyImageCompressionMethod = "ISO_10918_1"
     made.add_new("PixelData", "OB", encaps.encapsulate([jpeg]))
     made["PixelData"].is_undefined_length = True
     return made
@@ -97,16 +110,17 @@ def _image(report: Report, figure: Figure, number: int) -> Dataset:
 
 def _document(report: Report, pdf: bytes) -> Dataset:
     made = _object(report, uid.EncapsulatedPDFStorage, uid.ExplicitVRLittleEndian, report.revision)
-    made.Modality, made.SeriesNumber, made.ConversionType = "DOC", 2, "WSD"
+    made.Modality = "DOC"
+    made.SeriesNumber = 2
+    made.ConversionType = "WSD"
     made.InstanceNumber = int(report.revision) if report.signed else 0
-    made.BurnedInAnnotation, made.AcquisitionDateTime = "YES", made.StudyDate + made.StudyTime
+    made.BurnedInAnnotation = "YES"
+    made.AcquisitionDateTime = made.StudyDate + made.StudyTime
     made.DocumentTitle = f"{report.examination.procedure.display} report ({report.status})"
     made.ConceptNameCodeSequence = _coded(report.examination.report)
     made.VerificationFlag = "VERIFIED" if report.signed else "UNVERIFIED"
-    made.MIMETypeOfEncapsulatedDocument, made.EncapsulatedDocumentLength = (
-        "application/pdf",
-        len(pdf),
-    )
+    made.MIMETypeOfEncapsulatedDocument = "application/pdf"
+    made.EncapsulatedDocumentLength = len(pdf)
     made.EncapsulatedDocument = pdf + b"\0" * (len(pdf) % 2)
     return made
 

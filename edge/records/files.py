@@ -4,60 +4,41 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from edge.records.report import Report, journal_text, report_of
-from edge.settings import Settings
-from edge.sheets import as_csv
-from edge.store.cases import Case
-from edge.store.procedures import Store
-from edge.store.sheet import Sheet
-from engines.disk import write_whole
-from engines.errors import ReviewError
+from endoscore.disk import write_whole
+from endoscore.edge.records.report import Report, journal_text, report_of
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import Settings
+from endoscore.edge.store.procedures import Store
+from endoscore.formatting import as_csv
 
 
 def batch_table(case: Case) -> bytes:
     signatures = case.signatures()
-    sheet = case.assess(as_signed=bool(signatures))
-    if not isinstance(sheet, Sheet) or case.procedure.program != "ema":
-        raise ReviewError("Only a batch of slides is exported as csv. Choose another format.")
-    signer = signatures[-1]["clinician"] if signatures else ""
-    rows = [
-        (
-            one.content["name"],
-            # A flagged slide has no result until a person has read it.
-            "" if one in sheet.unanswered else one.answers["label"],
-            *(
-                one.model.get("label"),
-                one.content["confidence"],
-                one.flag,
-                int(bool(one.clinician)),
-                signer,
-            ),
-        )
-        for one in sheet.lines
-    ]
-    header = "file", "label", "model", "confidence", "flag", "read_by_a_person", "signed_by"
-    return as_csv([header, *rows]).encode(errors="replace")
+    signer = signatures[-1].clinician if signatures else ""
+    rows = case.assess(as_signed=bool(signatures)).table(signer)
+    return as_csv(rows).encode(errors="replace")
 
 
 def report_files(report: Report, formats: Sequence[str], settings: Settings) -> dict[str, bytes]:
-    from edge.records.pdf import pdf_of
+    from endoscore.edge.records.pdf import pdf_of
 
     unnamed = "" if any(report.patient.who) else "-unnamed"
     stem = f"case-{report.procedure.id}-{report.procedure.uid[:8]}-{report.revision}{unnamed}"
-    pdf, files = pdf_of(report) if formats != ["text"] else b"", {}
+    pdf = pdf_of(report) if formats != ["text"] else b""
+    files = {}
     if "pdf" in formats:
         files[f"{stem}.pdf"] = pdf
     if "text" in formats:
         files[f"{stem}.txt"] = journal_text(report).encode()
     if "fhir" in formats:
-        from edge.records.fhir import transaction_of
+        from endoscore.edge.records.fhir import transaction_of
 
         transaction = transaction_of(report, pdf, journal_text(report), settings)
         files[f"{stem}.fhir.json"] = json.dumps(transaction, indent=1).encode()
     if "dicom" in formats:
-        from edge.records.dicom import encoded, objects_of
+        from endoscore.edge.records.dicom import encoded, objects_of
 
-        files |= {f"{one.SOPInstanceUID}.dcm": encoded(one) for one in objects_of(report, pdf)}
+        files |= {f"{made.SOPInstanceUID}.dcm": encoded(made) for made in objects_of(report, pdf)}
     return files
 
 

@@ -16,10 +16,11 @@ from reportlab.lib.units import mm
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
-from edge.records.report import RESEARCH, Figure, Report, footnotes, result_rows
-from edge.sheets import clock
-from edge.store.strip import COLUMNS, Strip
-from engines.manifest import ColitisManifest, Scale
+from endoscore.edge.programs.observations import Figure
+from endoscore.edge.records.report import RESEARCH, Report, footnotes, result_rows
+from endoscore.edge.scoring.scale import Scale
+from endoscore.edge.scoring.timeline_chart import COLUMNS, TimelineChart
+from endoscore.formatting import minutes_and_seconds
 
 REGULAR, BOLD = "DejaVuSans", "DejaVuSans-Bold"  # they have Latin, Greek and Cyrillic
 INK, QUIET, RULE, PAPER = map(HexColor, ("#1B2429", "#55636B", "#CFD7DB", "#F0F3F4"))
@@ -28,7 +29,6 @@ WIDTH = A4[0] - 2 * MARGIN - 12
 MAX_FIGURES, MAX_ROWS = 6, 60
 PICTURE_PIXELS = 640
 
-rl_config.useA85 = 0  # in Python it takes longer than all the rest
 _drawing = threading.Lock()  # a font keeps its place in its file between documents
 
 
@@ -43,7 +43,7 @@ def _text(
 ) -> platypus.Paragraph:
     """A letter that the font lacks shows as its number, so that no name silently changes."""
     known = _font(font).face.charToGlyph
-    shown = "".join(one if ord(one) in known else f"[U+{ord(one):04X}]" for one in text)
+    shown = "".join(letter if ord(letter) in known else f"[U+{ord(letter):04X}]" for letter in text)
     style = ParagraphStyle("", fontName=font, fontSize=size, leading=1.35 * size, textColor=colour)
     return platypus.Paragraph(escape(shown), style)
 
@@ -95,13 +95,13 @@ def _results(report: Report) -> list[platypus.Flowable]:
     return [table, more] if len(rows) > MAX_ROWS else [table]
 
 
-def _timeline(strip: Strip, scale: Scale) -> Drawing:
-    left, base, height = 12, 12, 48
-    drawing, unit, step = (
-        Drawing(WIDTH, base + height + 12),
-        (WIDTH - left) / COLUMNS,
-        height / len(scale.grades),
-    )
+def _timeline(chart: TimelineChart, scale: Scale) -> Drawing:
+    left = 12
+    base = 12
+    height = 48
+    drawing = Drawing(WIDTH, base + height + 12)
+    unit = (WIDTH - left) / COLUMNS
+    step = height / len(scale.grades)
 
     def label(x: float, y: float, text: str, anchor: str = "start") -> None:
         drawing.add(
@@ -117,7 +117,7 @@ def _timeline(strip: Strip, scale: Scale) -> Drawing:
         )
 
     drawing.add(Rect(left, base, WIDTH - left, height, fillColor=PAPER, strokeColor=None))
-    for start, width, grade in strip.grades:
+    for start, width, grade in chart.grades:
         colour = HexColor(scale.grades[grade].colour)
         drawing.add(
             Rect(
@@ -131,13 +131,13 @@ def _timeline(strip: Strip, scale: Scale) -> Drawing:
         )
     for grade in range(len(scale.grades)):
         label(0, base + step * (grade + 1) - 5, str(grade))
-    for (start, width, _), name in strip.segments:
+    for (start, width, _), name in chart.segments:
         x = left + start * unit
         drawing.add(Line(x, base, x, base + height + 10, strokeColor=QUIET, strokeWidth=0.4))
         label(x + 2, base + height + 3, name[: int(width * unit / 4)])
     label(left, 2, "0:00")
     label(WIDTH / 2, 2, "The grade over time, as corrected. A gap is not assessable.", "middle")
-    label(WIDTH, 2, clock(strip.seconds), "end")
+    label(WIDTH, 2, minutes_and_seconds(chart.seconds), "end")
     return drawing
 
 
@@ -161,11 +161,11 @@ def _pictures(figures: list[Figure]) -> list[platypus.Flowable]:
     across = 2 if len(figures) < 3 else 3
     cells: list[object] = [
         [
-            _picture(one, WIDTH / across - 8),
+            _picture(figure, WIDTH / across - 8),
             platypus.Spacer(0, 2),
-            _text(one.caption, 8, colour=QUIET),
+            _text(figure.caption, 8, colour=QUIET),
         ]
-        for one in figures[:MAX_FIGURES]
+        for figure in figures[:MAX_FIGURES]
     ]
     cells += [""] * (-len(cells) % across)
     rows = [cells[first : first + across] for first in range(0, len(cells), across)]
@@ -178,7 +178,7 @@ def _story(report: Report) -> list[platypus.Flowable]:
     title = f"{report.examination.procedure.display} report"
     title += "" if report.status == "final" else f" ({report.status})"
     accession = report.patient.accession and f"Accession {report.patient.accession}"
-    manifest = report.procedure.manifest
+    scale = report.procedure.program.scale
     parts = [
         [
             _text(title, 18, BOLD),
@@ -186,9 +186,7 @@ def _story(report: Report) -> list[platypus.Flowable]:
         ],
         [_about(report)],
         _results(report),
-        [_timeline(report.strip, manifest.scale)]
-        if report.strip and isinstance(manifest, ColitisManifest)
-        else [],
+        [_timeline(report.chart, scale)] if report.chart and scale else [],
         _pictures(report.figures),
         [_text(note, 8.5) for note in footnotes(report)],
         [_text(report.signature, font=BOLD)],
@@ -197,17 +195,24 @@ def _story(report: Report) -> list[platypus.Flowable]:
             for line in (RESEARCH, f"{report.software}, case {report.procedure.id}.")
         ],
     ]
-    return [one for part in parts if part for one in (*part, platypus.Spacer(0, 4 * mm))]
+    return [flowable for part in parts if part for flowable in (*part, platypus.Spacer(0, 4 * mm))]
 
 
 def pdf_of(report: Report) -> bytes:
     margins = dict.fromkeys(("leftMargin", "rightMargin", "topMargin", "bottomMargin"), MARGIN)
-    content, title = io.BytesIO(), f"{report.examination.procedure.display} report"
+    content = io.BytesIO()
+    title = f"{report.examination.procedure.display} report"
     # Invariant: no date of making goes in, so that one report is always the same bytes.
     page = platypus.SimpleDocTemplate(
         content, pagesize=A4, title=title, author="", invariant=1, **margins
     )
     with _drawing:
         _font(REGULAR)
-        page.build([platypus.KeepInFrame(0, 0, _story(report), mode="shrink")])
+        # In Python, ASCII85 takes longer than all the rest.
+        ascii85 = rl_config.useA85
+        rl_config.useA85 = 0
+        try:
+            page.build([platypus.KeepInFrame(0, 0, _story(report), mode="shrink")])
+        finally:
+            rl_config.useA85 = ascii85
     return content.getvalue()

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge.scoring.agreement import confusion, kappa, ratio
-from edge.sheets import as_csv
-from edge.store.history import graded_cases
-from edge.store.procedures import Store
-from engines.runner import Array
+from endoscore.edge.scoring.agreement import confusion, kappa, ratio
+from endoscore.edge.store.history import graded_cases
+from endoscore.edge.store.procedures import Store
+from endoscore.formatting import as_csv
+from endoscore.schema import Array
 
 COLUMNS = ("case", "patient", "clinician", "year", "engine", "scale", "review", "model_grade")
 COLUMNS += ("model_severity", "assessable", "clinician_grade", "blinded_grade")  # type: ignore[assignment]
@@ -21,26 +21,28 @@ def _told(grade: int | None, was_given: bool) -> int | str:
 def study_table(store: Store) -> str:
     rows = [
         (
-            store.pseudonym("case", one["uid"]),
-            store.patient_pseudonym(one["patient"], one["uid"]),
-            one["clinician"] and store.pseudonym("rater", one["clinician"]),
-            (one["performed"] or "")[:4],
-            *(one["engine"], one["scale"], one["review"], _told(one["model"], True)),
-            *(one["severity"], one["assessable"], _told(one["grade"], bool(one["clinician"]))),
-            _told(one["blinded"], one["was_blinded"]),
+            store.pseudonym("case", case.uid),
+            store.patient_pseudonym(case.patient, case.uid),
+            case.clinician and store.pseudonym("rater", case.clinician),
+            (case.performed or "")[:4],
+            *(case.engine, case.scale, case.review, _told(case.model, True)),
+            *(case.severity, case.assessable, _told(case.grade, bool(case.clinician))),
+            _told(case.blinded, case.was_blinded),
         )
-        for one in graded_cases(store)
+        for case in graded_cases(store)
     ]
     return as_csv([COLUMNS, *sorted(rows)])  # by pseudonym, so that the order tells no date
 
 
 class Agreement(NamedTuple):
+    """A confusion matrix of the clinicians' grades and the model's."""
+
     title: str
     matrix: Array
     unassessed: int  # by either of the two
 
     @property
-    def figures(self) -> dict[str, float]:
+    def metrics(self) -> dict[str, float]:
         return {
             "the same grade": ratio(self.matrix.trace(), self.matrix.sum()),
             "Cohen's kappa": kappa(self.matrix),
@@ -51,15 +53,11 @@ class Agreement(NamedTuple):
 def agreements(store: Store) -> list[Agreement]:
     """A grade signed with the model's in view is swayed by it, so blinded ones stand apart."""
     pairs: dict[tuple[str, int], list[tuple[int | None, int | None]]] = {}
-    for one in graded_cases(store):
-        for way, given, grade in (
-            ("signed", "clinician", "grade"),
-            ("blinded", "was_blinded", "blinded"),
-        ):
-            if one[given]:
-                pairs.setdefault((f"{one['scale']}, {way}", one["grades"]), []).append(
-                    (one[grade], one["model"])
-                )
+    for case in graded_cases(store):
+        ways = {"signed": case.grade} if case.clinician else {}
+        ways |= {"blinded": case.blinded} if case.was_blinded else {}
+        for way, grade in ways.items():
+            pairs.setdefault((f"{case.scale}, {way}", case.grades), []).append((grade, case.model))
     found = []
     for (title, grades), its in pairs.items():
         matrix = confusion(*np.array(its, float).T, grades=grades)  # type: ignore[misc]

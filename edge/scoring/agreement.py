@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from engines.runner import Array
+from endoscore.schema import Array
 
 
 def ratio(part: float, whole: float) -> float:
@@ -15,9 +15,9 @@ def soft_labels(grades: Array, count: int) -> Array:
     return np.nan_to_num(shares.clip(0)).astype(np.float32)
 
 
-def confusion(truth: Array, called: Array, grades: int) -> Array:
+def confusion(truth: Array, predicted: Array, grades: int) -> Array:
     """Rows are true grades and columns called ones. A 1-2 counts half in each of its rows."""
-    return soft_labels(truth, grades).T @ soft_labels(called, grades)
+    return soft_labels(truth, grades).T @ soft_labels(predicted, grades)
 
 
 def kappa(matrix: Array, quadratic: bool = False) -> float:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from engines.runner import Array
+from endoscore.schema import Array
 
 
 def middle_of(picture: Array) -> Array:
@@ -21,7 +21,8 @@ def crispness(plane: Array) -> float:
             [cv2.Sobel(smooth, -1, *axis)[::2, ::2].ravel() for axis in ((1, 0), (0, 1))]
         )
 
-    fine, coarse = slopes(0.8), slopes(3.0)
+    fine = slopes(0.8)
+    coarse = slopes(3.0)
     energy = (coarse * coarse).sum(axis=0)
     edges = np.argpartition(-energy, count := len(energy) // 50)[: count + 1]
     # Measured along the coarse edge, so that a dark picture's noise does not pass for detail.

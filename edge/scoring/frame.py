@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from engines.runner import Array
+from endoscore.schema import Array
 
 Matrix = Literal["bt601", "bt709", "bt2020", "rgb"]
 RED_AND_BLUE_IN_LUMA = {
@@ -42,12 +42,15 @@ class Area(NamedTuple):
         return slice(self.y, self.bottom), slice(self.x, self.right)
 
     def union(self, other: "Area") -> "Area":
-        x, y = min(self.x, other.x), min(self.y, other.y)
+        x = min(self.x, other.x)
+        y = min(self.y, other.y)
         return Area(x, y, max(self.right, other.right) - x, max(self.bottom, other.bottom) - y)
 
     def overlap(self, other: "Area") -> "Area":
-        x, y = max(self.x, other.x), max(self.y, other.y)
-        right, bottom = min(self.right, other.right), min(self.bottom, other.bottom)
+        x = max(self.x, other.x)
+        y = max(self.y, other.y)
+        right = min(self.right, other.right)
+        bottom = min(self.bottom, other.bottom)
         return Area(x, y, max(right - x, 0), max(bottom - y, 0))
 
 
@@ -90,6 +93,8 @@ def to_rgb(planes: list[Array], colour: Colour) -> Array:
 
 @dataclass(frozen=True)
 class Frame:
+    """One screen of video, or a still."""
+
     planes: tuple[Array, ...]  # Y, U and V, or R, G and B; each with its own size and strides
     colour: Colour
     time: float = 0.0
@@ -111,7 +116,8 @@ class Frame:
         for plane in self.planes:
             field = plane[::2] if self.interlaced else plane
             height, width = field.shape
-            top, left = area.y * height // screen_height, area.x * width // screen_width
+            top = area.y * height // screen_height
+            left = area.x * width // screen_width
             bottom = max(area.bottom * height // screen_height, top + 1)
             right = max(area.right * width // screen_width, left + 1)
             parts.append(field[top:bottom, left:right])

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edge.scoring.frame import Area, Frame, to_rgb
-from edge.scoring.lettering import EarlierScreens
-from engines.runner import Array
+from endoscore.edge.scoring.burned_in_text import EarlierScreens
+from endoscore.edge.scoring.frame import Area, Frame, to_rgb
+from endoscore.schema import Array
 
 THUMBNAIL_ROWS = 128
 LIT = 14  # how far from the background a pixel must be, above any noise in the margins
 MAX_BACKGROUND = 80
-TEXT_SHARE = 1 / 18  # of the screen's height: anything thinner is lettering
+TEXT_SHARE = 1 / 18  # of the screen's height: anything thinner is text
 MIN_PICTURE_SHARE = 0.04
 INSET_SHARES = (0.004, 0.2)
 LOOK_EVERY_S = 0.2
@@ -23,6 +23,8 @@ HARD_EDGE = 25  # a step that a picture fading into the dark never makes
 
 
 class Layout(NamedTuple):
+    """Where the picture and the scope-position inset lie on a screen."""
+
     picture: Area | None
     inset: Area | None = None
     framed: bool = False  # every side ends in a hard edge, so this is the whole picture
@@ -32,7 +34,8 @@ def thumbnail(frame: Frame) -> tuple[Array, int]:
     """Return a small RGB copy of the screen, and how many screen pixels one of its pixels spans."""
     _, _, width, height = frame.screen
     step = max(height // THUMBNAIL_ROWS, 1)
-    rows, columns = np.arange(step // 2, height, step), np.arange(step // 2, width, step)
+    rows = np.arange(step // 2, height, step)
+    columns = np.arange(step // 2, width, step)
     samples = [
         plane.take(rows * plane.shape[0] // height, 0).take(columns * plane.shape[1] // width, 1)
         for plane in frame.planes
@@ -133,7 +136,8 @@ class LayoutTracker:
 
     def follow(self, frame: Frame) -> Layout:
         if frame.screen != self._screen:
-            self._screen, self._looked_at = frame.screen, -np.inf
+            self._screen = frame.screen
+            self._looked_at = -np.inf
             self._seen.clear()
             self._layout = Layout(None)
         if self._layout.picture is None or frame.time - self._looked_at >= LOOK_EVERY_S:
@@ -151,5 +155,5 @@ class LayoutTracker:
         return Layout(picture, found.inset, found.framed)
 
 
-def _differ(one: Area, other: Area) -> bool:
-    return one.overlap(other).size < 0.85 * one.union(other).size
+def _differ(area: Area, other: Area) -> bool:
+    return area.overlap(other).size < 0.85 * area.union(other).size

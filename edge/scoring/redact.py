@@ -1,13 +1,18 @@
-"""Make a frame fit to store: the endoscopic picture alone, with no lettering on it."""
+"""Make a frame fit to store: the endoscopic picture alone, with no text on it."""
 
 from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
-from edge.scoring.frame import Area, Frame
-from edge.scoring.layout import contrast_with_background, find_inset, find_outline, thumbnail
-from engines.runner import Array
+from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.layout import (
+    contrast_with_background,
+    find_inset,
+    find_outline,
+    thumbnail,
+)
+from endoscore.schema import Array
 
 JPEG_QUALITY = 92
 

@@ -6,13 +6,25 @@ from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt, ValidationError, model_validator
 
-from edge.scoring.frame import Area, Frame
-from engines.bundle import Bundle, digest
-from engines.disk import read_limited
-from engines.errors import SettingsError, explain
-from engines.manifest import ColitisManifest, Gate, Record
+from endoscore.disk import read_limited
+from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.engines.bundle import Bundle, digest
+from endoscore.engines.manifest import Share
+from endoscore.errors import SettingsError, explain
+from endoscore.schema import Record
 
 ACTIVE_PROFILE = "site.json"  # in a box's data folder
+
+
+class Gate(Record):
+    """The limits that a frame must meet to be graded."""
+
+    min_brightness: float
+    min_sharpness: float
+    min_redness: Share
+    max_redness: Share
+    min_logit: float
+    min_usable: Share
 
 
 class EngineFit(Record):
@@ -24,6 +36,8 @@ class EngineFit(Record):
 
 
 class SiteProfile(Record):
+    """Where one processor puts the picture, and how it encodes colour."""
+
     format: Literal[1] = 1
     screen: tuple[PositiveInt, PositiveInt]
     picture: Area
@@ -74,12 +88,3 @@ class SiteProfile(Record):
 def active_profile(data: Path) -> SiteProfile | None:
     path = data / ACTIVE_PROFILE
     return SiteProfile.read(path) if path.exists() else None
-
-
-def manifest_at_site(bundle: Bundle, site: SiteProfile | None) -> ColitisManifest:
-    """Return the bundle's manifest, with the site's thresholds if they were fitted to it."""
-    manifest = bundle.manifest_of(ColitisManifest)
-    if site is None or site.fit is None or not site.fits(bundle):
-        return manifest
-    fitted = {"gate": site.fit.gate, "site_temperature": site.fit.temperature}
-    return manifest.model_copy(update=fitted)

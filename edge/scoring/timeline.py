@@ -5,9 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from edge.scoring.smoothing import MAX_FRAME_S
-from edge.scoring.stream import Reading
-from engines.runner import Array
+from endoscore.edge.scoring.frame_result import FrameResult
+from endoscore.schema import Array
+
+MAX_FRAME_S = 1.1  # frames further apart than this have a hole between them
+# How long a picture may wait to be stored. With the store's own delay, it is under the two seconds
+# that a power cut may take.
+SLOT_S = 1.5
 
 Span = tuple[float, float]
 
@@ -28,18 +32,18 @@ ROW = np.dtype(
 STORED_FIELDS = len(ROW.descr)
 
 
-def pack(readings: Iterable[Reading]) -> bytes:
-    return np.array([reading[:STORED_FIELDS] for reading in readings], ROW).tobytes()
+def pack(frame_results: Iterable[FrameResult]) -> bytes:
+    return np.array([frame_result[:STORED_FIELDS] for frame_result in frame_results], ROW).tobytes()
 
 
 def unpack(packed: bytes | bytearray) -> Array:
     return np.frombuffer(packed, ROW)
 
 
-def readings_in(timeline: Array) -> Iterator[Reading]:
+def frame_results_in(timeline: Array) -> Iterator[FrameResult]:
     for first in range(0, len(timeline), 10_000):  # an hour at once would be 70 MB of objects
         for time, reason, *rest in timeline[first : first + 10_000].tolist():
-            yield Reading(time, reason.decode(), *rest)
+            yield FrameResult(time, reason.decode(), *rest)
 
 
 def rows_of(timeline: Array, span: Span) -> slice:

@@ -9,22 +9,25 @@ from typing import IO, Annotated, Literal
 from PIL import Image
 from pydantic import Field, ValidationError
 
-from edge.scoring.lettering import find_lettering
-from edge.scoring.redact import redacted_jpeg
-from edge.settings import read_settings
-from edge.sharing.identity import box_key
-from edge.sharing.lessons import Taught, taught
-from edge.store.history import withdrawn_patients
-from edge.store.procedures import Store
-from edge.video.stills import read_still
-from engines import parcels, signing
-from engines.bundle import digest
-from engines.errors import InputError, explain
-from engines.manifest import ColitisManifest, Key, Name, Record
+from endoscore.edge.media.stills import read_still
+from endoscore.edge.programs.registry import program_class, program_names
+from endoscore.edge.scoring.burned_in_text import find_burned_in_text
+from endoscore.edge.scoring.redact import redacted_jpeg
+from endoscore.edge.settings import read_settings
+from endoscore.edge.sharing.annotations import AnnotatedCase, annotated_cases
+from endoscore.edge.sharing.identity import box_key
+from endoscore.edge.store.history import withdrawn_patients
+from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.reviews import signatures_of
+from endoscore.engines import archive, signing
+from endoscore.engines.bundle import digest
+from endoscore.engines.manifest import Key, Name
+from endoscore.errors import InputError, explain
+from endoscore.schema import Record
 
-KIND = signing.Kind("contribution", max_bytes=100_000_000)
+KIND = signing.Envelope("contribution", max_bytes=100_000_000)
 INDEX = "contribution.json"
-SIDE = 256  # what training works from, and too small for lettering that was missed to be read well
+SIDE = 256  # what training works from, and too small for text that was missed to be read well
 CASES_EACH = 200
 
 Pseudonym = Annotated[str, Field(pattern="^[0-9a-f]{24}$")]
@@ -32,6 +35,8 @@ Label = Annotated[str, Field(pattern="^([0-9]|no)$")]
 
 
 class SharedCase(Record):
+    """One case's pictures and labels, under pseudonyms."""
+
     case: Pseudonym
     patient: Pseudonym
     revision: int = Field(ge=0, le=2**53)  # a later one replaces all that the case said before
@@ -40,50 +45,65 @@ class SharedCase(Record):
 
 
 class Contribution(Record):
+    """The index of what a box sends to a hub."""
+
     format: Literal[1] = 1
     cases: tuple[SharedCase, ...] = ()
     withdrawn: tuple[Pseudonym, ...] = ()
 
 
 def _shareable(path: Path) -> bytes:
-    """Look for lettering once more, and encode the pixels anew, which drops any metadata."""
+    """Look for text once more, and encode the pixels anew, which drops any metadata."""
     frame = read_still(path)
-    return redacted_jpeg(frame, frame.screen, find_lettering(frame), SIDE)
+    return redacted_jpeg(frame, frame.screen, find_burned_in_text(frame), SIDE)
 
 
-def _sealed(store: Store, cases: list[Taught]) -> bytes:
-    files, shared = {}, []
-    for one in sorted(cases, key=lambda one: one.case):  # so that the order tells no date
-        assert isinstance(one.manifest, ColitisManifest)
+def _signed(store: Store, cases: list[AnnotatedCase]) -> bytes:
+    files = {}
+    shared = []
+    for annotated in sorted(cases, key=lambda case: case.case):  # so that the order tells no date
+        assert annotated.scale
         pictures = {}
-        for picture, labels in one.lessons:
+        for picture, labels in annotated.annotations:
             with suppress(InputError):  # one damaged picture must not hold up a withdrawal
                 content = _shareable(picture)
-                files[name := f"{digest(content)}.jpg"], pictures[name] = content, labels
-        about = {"case": one.case, "patient": one.patient, "scale": one.manifest.scale.name}
-        revision = len(store.signatures(one.id))  # counted within the case, for the same reason
+                files[name := f"{digest(content)}.jpg"] = content
+                pictures[name] = labels
+        about = {
+            "case": annotated.case,
+            "patient": annotated.patient,
+            "scale": annotated.scale.name,
+        }
+        revision = len(
+            signatures_of(store, annotated.id)
+        )  # counted within the case, for the same reason
         shared.append(SharedCase(**about, revision=revision, pictures=pictures))
     index = Contribution(cases=tuple(shared), withdrawn=tuple(sorted(withdrawn_patients(store))))
     files[INDEX] = index.model_dump_json().encode()
-    return signing.seal(KIND, parcels.wrap(files), box_key(store.data))
+    return signing.sign(KIND, archive.pack(files), box_key(store.data))
 
 
-def contributions(store: Store, unshared: bool) -> Iterator[tuple[list[Taught], bytes]]:
+def contributions(store: Store, unshared: bool) -> Iterator[tuple[list[AnnotatedCase], bytes]]:
     """Yield at least one, because withdrawals travel in it even where nothing is shared."""
-    withdrawn, opted_in = withdrawn_patients(store), read_settings(store.data).hub.share
-    found = taught(store, "colitis", unshared) if opted_in else ()
+    withdrawn = withdrawn_patients(store)
+    opted_in = read_settings(store.data).hub.share
+    shared = [name for name in program_names() if opted_in and program_class(name).shared_with_hub]
+    found = [case for name in shared for case in annotated_cases(store, name, unshared)]
     # Such a case goes empty, in case it was shared before it was moved to that patient.
-    cases = [one._replace(lessons=[]) if one.patient in withdrawn else one for one in found]
+    cases = [
+        lesion._replace(annotations=[]) if lesion.patient in withdrawn else lesion
+        for lesion in found
+    ]
     for first in range(0, max(len(cases), 1), CASES_EACH):
         part = cases[first : first + CASES_EACH]
-        yield part, _sealed(store, part)
+        yield part, _signed(store, part)
 
 
 def read_contribution(
     file: IO[bytes], enrolled: Container[bytes]
 ) -> tuple[bytes, Contribution, dict[str, bytes]]:
-    signer, payload = signing.unseal(KIND, file, enrolled)
-    files = parcels.unwrap(payload)
+    signer, payload = signing.verify(KIND, file, enrolled)
+    files = archive.unpack(payload)
     try:
         contribution = Contribution.model_validate_json(files.get(INDEX, b""))
     except ValidationError as error:

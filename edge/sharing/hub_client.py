@@ -2,27 +2,30 @@
 
 import io
 from pathlib import Path
-from typing import get_args
 
-from edge import network
-from edge.settings import read_settings
-from edge.sharing.contribution import contributions
-from edge.sharing.identity import box_key
-from edge.store.history import mark_shared, withdrawn_patients
-from edge.store.procedures import Store
-from engines import package, signing
-from engines.disk import write_whole
-from engines.errors import EndoscoreError, SettingsError
-from engines.manifest import Program, Record
-from engines.slots import Slots
-from engines.trust import trusted_keys
+from endoscore.disk import write_whole
+from endoscore.edge import network
+from endoscore.edge.programs.registry import program_names
+from endoscore.edge.settings import read_settings
+from endoscore.edge.sharing.contribution import contributions
+from endoscore.edge.sharing.identity import box_key
+from endoscore.edge.store.history import mark_shared, withdrawn_patients
+from endoscore.edge.store.procedures import Store
+from endoscore.engines import package, signing
+from endoscore.engines.manifest import Key
+from endoscore.engines.slots import Slots
+from endoscore.engines.trust import trusted_keys
+from endoscore.errors import EndoscoreError, SettingsError
+from endoscore.schema import Record
 
-REQUEST = signing.Kind("request", max_bytes=1000)
+REQUEST = signing.Envelope("request", max_bytes=1000)
 RELEASES = "releases"  # in the data folder
 
 
-class Wanted(Record):
-    program: Program
+class ReleaseRequest(Record):
+    """Asks a hub for a program's newest package."""
+
+    program: Key
     newer_than: int
 
 
@@ -41,26 +44,26 @@ def _post(data: Path, path: str, body: bytes, max_bytes: int) -> bytes:
 def send_contributions(store: Store, actor: str) -> int:
     """Send what the hub does not have yet, and return how many pictures that was."""
     sent = 0
-    for cases, sealed in contributions(store, unshared=True):
+    for cases, signed in contributions(store, unshared=True):
         if cases or withdrawn_patients(store):
-            _post(store.data, "contributions", sealed, 10_000)
+            _post(store.data, "contributions", signed, 10_000)
         with store.transaction():
             for case in cases:
                 mark_shared(store, case.id, case.revision)
                 store.audit(actor, "shared with the hub", case.id)
-        sent += sum(len(case.lessons) for case in cases)
+        sent += sum(len(case.annotations) for case in cases)
     return sent
 
 
-def _active_version(data: Path, program: Program) -> int:
-    return next((one.version for one in Slots(data).of(program)), 0)
+def _active_version(data: Path, program: str) -> int:
+    return next((engine.version for engine in Slots(data).of(program)), 0)
 
 
 def waiting_releases(data: Path) -> list[Path]:
     """Return the fetched packages that are newer than what is active."""
     return [
         path
-        for program in get_args(Program)
+        for program in program_names()
         for version, path in package.releases_in(data / RELEASES, program).items()
         if version > _active_version(data, program)
     ]
@@ -68,11 +71,11 @@ def waiting_releases(data: Path) -> list[Path]:
 
 def fetch_releases(data: Path) -> list[Path]:
     (data / RELEASES).mkdir(exist_ok=True)
-    for program in get_args(Program):
+    for program in program_names():
         earlier = package.releases_in(data / RELEASES, program)
         known = max([_active_version(data, program), *earlier])
-        wanted = Wanted(program=program, newer_than=known)
-        request = signing.seal(REQUEST, wanted.model_dump_json().encode(), box_key(data))
+        wanted = ReleaseRequest(program=program, newer_than=known)
+        request = signing.sign(REQUEST, wanted.model_dump_json().encode(), box_key(data))
         if content := _post(data, "release", request, package.KIND.max_bytes + 1000):
             try:
                 release = package.Package.read(io.BytesIO(content), trusted_keys(data))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from engines.bundle import digest
-from engines.disk import locked, write_whole
-from engines.signing import private_pem, read_private
+from endoscore.disk import locked, write_whole
+from endoscore.engines.bundle import digest
+from endoscore.engines.signing import private_pem, read_private
 
 # A Jetson's serial number differs even between boxes that were flashed from one image.
 MACHINE_FILES = (Path("/proc/device-tree/serial-number"), Path("/etc/machine-id"))

@@ -1,17 +1,35 @@
 """What is still to be sent. A case is queued in the same transaction that signs it."""
 
-import sqlite3
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from edge.store.procedures import Store
+from endoscore.edge.store.procedures import Store
 
 LATEST = "(SELECT max(id) FROM signatures WHERE procedure = ?1)"
+
+COLUMNS = "procedure, destination, signature, state, attempts, message, delivered"
+
+
+class Delivery(NamedTuple):
+    """How far one case has come on its way to one destination."""
+
+    procedure: int
+    destination: str
+    signature: int
+    state: Literal["waiting", "sent", "refused"]
+    attempts: int
+    message: str
+    delivered: str  # the UIDs that the archive has taken
+
+
+def _deliveries(store: Store, condition: str, *values: object) -> list[Delivery]:
+    rows = store.rows(f"SELECT {COLUMNS} FROM outbox WHERE {condition}", *values)
+    return list(map(Delivery._make, rows))
 
 
 def queue(store: Store, procedure: int, destinations: Sequence[str]) -> None:
     """An amendment replaces what is waiting, and also goes wherever the original went."""
-    earlier = [row["destination"] for row in deliveries_of(store, procedure)]
+    earlier = [delivery.destination for delivery in deliveries_of(store, procedure)]
     for destination in {*destinations, *earlier}:
         store.rows(
             f"INSERT INTO outbox (procedure, destination, signature) VALUES (?1, ?2, {LATEST})"
@@ -22,29 +40,29 @@ def queue(store: Store, procedure: int, destinations: Sequence[str]) -> None:
         )
 
 
-def deliveries_of(store: Store, procedure: int) -> list[sqlite3.Row]:
-    return store.rows("SELECT * FROM outbox WHERE procedure = ? ORDER BY destination", procedure)
+def deliveries_of(store: Store, procedure: int) -> list[Delivery]:
+    return _deliveries(store, "procedure = ? ORDER BY destination", procedure)
 
 
-def unsent(store: Store) -> list[sqlite3.Row]:
-    return store.rows("SELECT * FROM outbox WHERE state != 'sent' ORDER BY state, procedure")
+def unsent(store: Store) -> list[Delivery]:
+    return _deliveries(store, "state != 'sent' ORDER BY state, procedure")
 
 
 def count_unsent(store: Store) -> int:
     return store.rows("SELECT count(DISTINCT procedure) FROM outbox WHERE state != 'sent'")[0][0]
 
 
-def next_waiting(store: Store, destination: str) -> sqlite3.Row | None:
+def next_waiting(store: Store, destination: str) -> Delivery | None:
     """The least tried goes first, so that one stubborn case holds up no other."""
     waiting = "destination = ? AND state != 'sent' AND state = 'waiting'"
-    query = f"SELECT * FROM outbox WHERE {waiting} ORDER BY attempts, procedure LIMIT 1"
-    return next(iter(store.rows(query, destination)), None)
+    first = f"{waiting} ORDER BY attempts, procedure LIMIT 1"
+    return next(iter(_deliveries(store, first, destination)), None)
 
 
-def note_delivered(store: Store, delivery: sqlite3.Row, uid: str) -> None:
+def note_delivered(store: Store, delivery: Delivery, uid: str) -> None:
     which = "procedure = ? AND destination = ?"
     query = f"UPDATE outbox SET delivered = delivered || ' ' || ? WHERE {which}"
-    store.rows(query, uid, delivery["procedure"], delivery["destination"])
+    store.rows(query, uid, delivery.procedure, delivery.destination)
 
 
 def note_if_archived(store: Store, procedure: int) -> None:
@@ -55,15 +73,16 @@ def note_if_archived(store: Store, procedure: int) -> None:
 
 
 def settle(
-    store: Store, delivery: sqlite3.Row, state: Literal["waiting", "sent", "refused"], message: str
+    store: Store, delivery: Delivery, state: Literal["waiting", "sent", "refused"], message: str
 ) -> None:
     """Record an attempt, unless an amendment has been signed while it was made."""
-    procedure, destination = delivery["procedure"], delivery["destination"]
+    procedure = delivery.procedure
+    destination = delivery.destination
     with store.transaction():
         store.rows(
             "UPDATE outbox SET state = ?, message = ?, attempts = attempts + 1"
             " WHERE procedure = ? AND destination = ? AND signature = ?",
-            *(state, message, procedure, destination, delivery["signature"]),
+            *(state, message, procedure, destination, delivery.signature),
         )
         if state == "sent":
             store.audit("outbox", f"exported to the {destination}", procedure)

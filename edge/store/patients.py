@@ -15,6 +15,8 @@ def searchable(text: str) -> str:
 
 @dataclass(frozen=True)
 class Patient:
+    """Who a case belongs to. Every field may be empty."""
+
     number: str = ""
     name: str = ""
     born: str = ""

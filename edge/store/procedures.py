@@ -10,43 +10,34 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from edge import clock
-from edge.scoring.summary import Summary, summarise
-from edge.scoring.timeline import unpack
-from edge.store.database import FILE_NAME, connect, explained
-from edge.store.patients import PATIENT_COLUMNS, Patient
-from engines.disk import sync_folder, write_whole
-from engines.errors import ReviewError
-from engines.manifest import Manifest, Program, parse_manifest
-from engines.runner import Array
+from endoscore.disk import sync_folder, write_whole
+from endoscore.edge import clock
+from endoscore.edge.programs.content import CaseContent, Item, Picture, PictureKind
+from endoscore.edge.programs.interface import Program
+from endoscore.edge.programs.registry import stored_program
+from endoscore.edge.scoring.summary import Summary
+from endoscore.edge.scoring.timeline import unpack
+from endoscore.edge.store.database import FILE_NAME, connect, explained
+from endoscore.edge.store.patients import PATIENT_COLUMNS, Patient
+from endoscore.engines.manifest import Manifest
+from endoscore.errors import ReviewError
+from endoscore.schema import Array
 
 State = Literal["recording", "finished", "interrupted"]
 ReviewState = Literal["open", "signed", "amending", "discarded"]
-PictureKind = Literal["candidate", "freeze", "photograph", "original"]
 
 PATIENT_WAITS_S = 3600  # a name entered longer ago may be someone who never came
 LARGEST_ID = 2**62
 
-_manifest = lru_cache(16)(parse_manifest)  # thousands of procedures share a few
-
-
-class Picture(NamedTuple):
-    time: float
-    kind: PictureKind
-    file: str  # within the data folder
-    levels: str = ""  # the model's, a digit for each of the scale's descriptors
-
-
-class Item(NamedTuple):
-    number: int
-    time: float
-    content: dict[str, Any]
+_program = lru_cache(16)(stored_program)  # thousands of procedures share a few
 
 
 @dataclass(frozen=True)
 class Procedure:
+    """A case's row in the store."""
+
     id: int
     uid: str  # random, and the root of every identifier that is exported
     started: str
@@ -55,7 +46,7 @@ class Procedure:
     engine: str
     site: str | None
     review: ReviewState
-    manifest: Manifest
+    program: Program[Any]
     summary: Summary
     patient: Patient
 
@@ -64,8 +55,8 @@ class Procedure:
         return self.performed is not None and "T" not in self.performed
 
     @property
-    def program(self) -> Program:
-        return self.manifest.program
+    def manifest(self) -> Manifest:
+        return self.program.manifest
 
 
 class Store:
@@ -89,6 +80,7 @@ class Store:
             yield
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+        """Run a statement. Only this package writes SQL, and it gives out typed rows."""
         with explained(self.data):
             return self._connection.execute(query, values).fetchall()
 
@@ -137,7 +129,8 @@ class Store:
         """Start a procedure. A patient who was entered beforehand belongs to this one alone."""
         with self.transaction():
             # That patient is waiting for the endoscope, and not for a photograph or a slide.
-            now, patient = clock.timestamp(), self.waiting_patient() if manifest.LIVE else Patient()
+            now = clock.timestamp()
+            patient = self.waiting_patient() if manifest.LIVE else Patient()
             [row] = self.rows(
                 "INSERT INTO procedures (state, uid, started, performed, engine, site, program,"
                 f" manifest, {PATIENT_COLUMNS}) VALUES ('recording'{', ?' * 12}) RETURNING id",
@@ -148,7 +141,7 @@ class Store:
                 self.rows("DELETE FROM next_patient")
         return row["id"]
 
-    def add_readings(self, procedure: int, packed: bytes) -> None:
+    def add_frame_results(self, procedure: int, packed: bytes) -> None:
         self.rows("INSERT INTO timeline VALUES (?, ?)", procedure, packed)
 
     def add_picture(
@@ -183,15 +176,23 @@ class Store:
         query = "SELECT number, time, content FROM items WHERE procedure = ? ORDER BY number"
         return [Item(row[0], row[1], json.loads(row[2])) for row in self.rows(query, procedure)]
 
-    def signatures(self, procedure: int) -> list[sqlite3.Row]:
-        return self.rows("SELECT * FROM signatures WHERE procedure = ? ORDER BY id", procedure)
+    def content(self, procedure: Procedure, timeline: Array | None = None) -> CaseContent:
+        """A caller that has the timeline passes it, because an hour's is slow to read."""
+        timeline = self.timeline(procedure.id) if timeline is None else timeline
+        pictures = self.pictures(procedure.id)
+        items = self.items(procedure.id)
+        return CaseContent(procedure.engine, procedure.summary, timeline, pictures, items)
 
-    def _summarise(self, procedure: int, manifest: Manifest) -> Summary:
-        kept = [one.time for one in self.pictures(procedure) if one.kind == "candidate"]
-        return summarise(self.timeline(procedure), kept, manifest)
+    def remove_picture(self, procedure: int, at: float) -> None:
+        """Forget a picture. Its file is the caller's to delete, once this is committed."""
+        self.rows("DELETE FROM pictures WHERE procedure = ? AND time = ?", procedure, at)
+
+    def _summarise(self, procedure: int, program: Program[Any]) -> Summary:
+        kept = [picture.time for picture in self.pictures(procedure) if picture.kind == "candidate"]
+        return program.summarise(self.timeline(procedure), kept)
 
     def end(self, procedure: int, state: State) -> Summary:
-        summary = self._summarise(procedure, self.get(procedure).manifest)
+        summary = self._summarise(procedure, self.get(procedure).program)
         values = state, summary.model_dump_json(), procedure
         self.rows("UPDATE procedures SET state = ?, summary = ? WHERE id = ?", *values)
         return summary
@@ -215,25 +216,29 @@ class Store:
         return rows[0]["file"] if rows else None
 
     def _procedure(self, row: sqlite3.Row, so_far: bool = True) -> Procedure:
-        manifest = _manifest(row["manifest"])
+        program = _program(row["manifest"])
         if row["summary"]:
             summary = Summary.model_validate_json(row["summary"])
         elif so_far:
-            summary = self._summarise(row["id"], manifest)
+            summary = self._summarise(row["id"], program)
         else:
-            summary = summarise(unpack(b""), (), manifest)
+            summary = program.summarise(unpack(b""), ())
         names = "id", "uid", "started", "performed", "state", "engine", "site", "review"
         patient = Patient.of(
             *(row[f"patient_{name}"] for name in ("number", "name", "born", "order"))
         )
         columns = {name: row[name] for name in names}
-        return Procedure(**columns, manifest=manifest, summary=summary, patient=patient)
+        return Procedure(**columns, program=program, summary=summary, patient=patient)
 
     def get(self, procedure: int) -> Procedure:
         """One that is still being recorded has an empty summary."""
         for row in self.rows("SELECT * FROM procedures WHERE id = ?", min(procedure, LARGEST_ID)):
             return self._procedure(row, so_far=False)
         raise ReviewError(f"There is no case {procedure}.")
+
+    def before(self, procedure: int) -> Procedure | None:
+        query = "SELECT id FROM procedures WHERE id < ? ORDER BY id DESC LIMIT 1"
+        return next((self.get(row["id"]) for row in self.rows(query, procedure)), None)
 
     def newest_first(self) -> Iterator[Procedure]:
         return map(

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 from PIL import Image
 
-from edge.video import phantom
+from endoscore.edge.media import phantom
 from tests.support import ROOT
 
 COMMANDS = ("apt-get", "dpkg", "getent", "groupadd", "useradd", "usermod", "chown", "sync")
@@ -111,20 +111,37 @@ LAPTOP = """
 import sys
 for name in "gi fcntl resource evdev torch timm sklearn tensorrt pycuda".split():
     sys.modules[name] = None
-from edge import cli
+from endoscore import cli
 assert "unpacked" in cli.__file__
 cli.main()
 """
 
 
-def test_the_wheel_scores_on_a_laptop(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "build", "-w", "-o", tmp_path, ROOT], check=True, capture_output=True
-    )
+def checkout(folder, links):
+    """Copy the source as git lays it out: on Windows, each link is a small text file."""
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "tests", "docs", "demo-data")
+    shutil.copytree(ROOT, folder, symlinks=True, ignore=left_out)
+    for link in [path for path in (folder / "endoscore").iterdir() if path.is_symlink()]:
+        if not links:
+            target = str(link.readlink())
+            link.unlink()
+            link.write_text(target)
+    return folder
+
+
+@pytest.mark.parametrize("links", [True, False])
+def test_the_wheel_installs_one_name_and_scores_on_a_laptop(links, tmp_path):
+    source = checkout(tmp_path / "source", links)
+    # With links, by way of a source distribution, as a release is built.
+    build = [sys.executable, "-m", "build", *([] if links else ["-w"]), "-o", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "unpacked")
+        names = wheel.namelist()
         assert sum(one.file_size for one in wheel.infolist() if "starter/" in one.filename) < 25e6
-        assert "edge/scoring/shrink.cu" in wheel.namelist()
+    assert {name.split("/")[0].split("-")[0] for name in names} == {"endoscore"}
+    assert {"endoscore/py.typed", "endoscore/edge/scoring/preprocess.cu"} <= set(names)
+    (tmp_path / "unpacked/calibration.py").write_text("raise SystemExit('the user has their own')")
     Image.fromarray(phantom.view_at(2)).save(tmp_path / "still.png")
     command = [sys.executable, "-c", LAPTOP, "score", tmp_path / "still.png", "--json"]
     printed = subprocess.run(command, cwd=tmp_path / "unpacked", check=True, stdout=subprocess.PIPE)

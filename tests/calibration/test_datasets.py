@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calibration.datasets import assign_folds, parse_grade, read_dataset
-from edge.programs.colitis import MAYO
-from edge.scoring.agreement import soft_labels
-from engines.errors import InputError
+from endoscore.calibration.data.datasets import assign_folds, parse_grade, read_dataset
+from endoscore.edge.programs.colitis.clinical import MAYO
+from endoscore.edge.scoring.agreement import soft_labels
+from endoscore.errors import InputError
 
 
 @pytest.fixture

@@ -12,15 +12,15 @@ import pytest
 import torch
 from PIL import Image
 
-from calibration.loop import Recipe, optimise
-from calibration.network import Network
-from edge.scoring.frame import Frame
-from edge.scoring.scorer import Scorer
-from edge.sharing import contribution
-from edge.store.procedures import Store
-from edge.video import phantom
-from engines import parcels, signing
-from engines.bundle import Bundle
+from endoscore.calibration.training.loop import TrainingConfig, optimise
+from endoscore.calibration.training.network import Network
+from endoscore.edge.media import phantom
+from endoscore.edge.programs.colitis.scorer import Scorer
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.scoring.frame import Frame
+from endoscore.edge.sharing import contribution
+from endoscore.edge.store.procedures import Store
+from endoscore.engines import archive, signing
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
 from tests.cases import store_still
 from tests.drawn import save, write_table
@@ -131,7 +131,7 @@ def test_two_boxes_teach_an_engine_that_is_installed_and_rolled_back(
             assert len(in_process("engine", "list", "--data", box, "--json").records) == 1
             in_process("engine", "install", file, "--data", box)
             active = in_process("engine", "list", "--data", box, "--json").records[0]
-            assert active["id"] == Bundle.open(tmp_path / "refined").id
+            assert active["id"] == open_bundle(tmp_path / "refined").id
         assert "nothing newer" in in_process("engine", "fetch", "--data", "north").stderr
         before, after = (
             in_process("score", *stills["2"][100:120], "--json", *model).records
@@ -163,8 +163,8 @@ def test_two_boxes_teach_an_engine_that_is_installed_and_rolled_back(
         assert "TLS" in in_process("engine", "fetch", "--data", "south", ok=False).stderr
 
     with (tmp_path / "stick").open("rb") as file:
-        payload = signing.unseal(contribution.KIND, file, None)[1]
-    files = parcels.unwrap(payload)
+        payload = signing.verify(contribution.KIND, file, None)[1]
+    files = archive.unpack(payload)
     index = files.pop(contribution.INDEX).decode()
     assert not any(part in index for part in ("Secret", "Zo", '"P', "Dr", "2027-"))
     for content in files.values():
@@ -222,15 +222,18 @@ def test_frames_marked_unusable_teach_the_gate_and_the_room_stays_refused(
     ]
     in_process("refine", write_table(tmp_path / "lessons.csv", rows), "--out", "out")
 
-    def refused(judge, pictures):
+    def refused(predict, pictures):
         return np.mean(
-            [bool(judge.judge_still(judge.locate(Frame.from_rgb(one))).reason) for one in pictures]
+            [
+                bool(predict.predict_still(predict.locate(Frame.from_rgb(one))).reason)
+                for one in pictures
+            ]
         )
 
-    taught, unseen = Scorer.on_cpu(Bundle.open(tmp_path / "out")), stills["2"][200:220]
+    taught, unseen = Scorer.on_cpu(open_bundle(tmp_path / "out")), stills["2"][200:220]
     assert refused(taught, map(hooded, unseen)) >= 0.8 > 0.5 >= refused(scorer, map(hooded, unseen))
     assert refused(taught, map(read_rgb, unseen)) <= 0.2
-    assert not taught.judge_still(taught.locate(Frame.from_rgb(astronaut()))).in_body
+    assert not taught.predict_still(taught.locate(Frame.from_rgb(astronaut()))).in_body
 
 
 def test_a_killed_run_goes_on_to_the_same_weights(tmp_path):
@@ -246,7 +249,7 @@ def test_a_killed_run_goes_on_to_the_same_weights(tmp_path):
         torch.manual_seed(0)
         network, steps = Network("test_resnet", {"out": 1}, 32), []
         return optimise(
-            network, loss, Recipe("", 20, checkpoint=checkpoint), on_progress
+            network, loss, TrainingConfig("", 20, checkpoint=checkpoint), on_progress
         ).state_dict(), len(steps)
 
     with pytest.raises(KeyboardInterrupt):
@@ -268,10 +271,10 @@ ulcers = ["none", "erosions", "shallow", "deep"]
 def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypatch):
     from playwright.sync_api import expect
 
-    from calibration.colitis import train
-    from edge.live.session import Session
-    from edge.live.status import Status
-    from edge.video.badge import Badge
+    from endoscore.calibration.programs.colitis import train
+    from endoscore.edge.live.session import Session
+    from endoscore.edge.live.status import Status
+    from endoscore.edge.live.video.badge import Badge
 
     (tmp_path / "uceis.toml").write_text(UCEIS)
     looks = {
@@ -294,7 +297,7 @@ def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypat
     assert sum(severe["evidence"][0]["descriptors"].values()) == severe["score"]
     assert list(severe["evidence"][0]["descriptors"]) == list(looks[21])
 
-    bundle = Bundle.open(out)
+    bundle = open_bundle(out)
     session = Session(store, bundle, Scorer.on_cpu(bundle).analyser, Status())
     session.act("short")
     for time in session._recorder.origin + np.arange(0, 3, 0.1):

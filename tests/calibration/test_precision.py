@@ -5,14 +5,15 @@ import onnx
 import pytest
 import torch
 
-from calibration.export import mixed_precision, network_from
-from edge.parallel import in_order
-from edge.scoring.gate import softmax
-from edge.scoring.layout import find_layout
-from edge.scoring.shrink import shrink
-from edge.video.stills import read_still
-from engines.bundle import CPU_MODEL, GPU_MODEL, WEIGHTS
-from engines.onnx_runner import OnnxRunner
+from endoscore.calibration.export.to_onnx import mixed_precision
+from endoscore.calibration.programs.colitis.network import network_from
+from endoscore.edge.media.stills import read_still
+from endoscore.edge.scoring.analysis import softmax
+from endoscore.edge.scoring.layout import find_layout
+from endoscore.edge.scoring.preprocess import preprocess
+from endoscore.engines.bundle import CPU_MODEL, GPU_MODEL, WEIGHTS
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.parallel import in_order
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def network(bundle):
 def pictures(stills, bundle):
     frames = [read_still(path) for paths in stills.values() for path in paths]
     size = bundle.manifest.input_size
-    return np.array([shrink(frame, find_layout(frame).picture, size) for frame in frames])
+    return np.array([preprocess(frame, find_layout(frame).picture, size) for frame in frames])
 
 
 def logits_of(network, pictures, device="cpu"):
@@ -36,7 +37,7 @@ def logits_of(network, pictures, device="cpu"):
 def agreement(network, pictures, bundle):
     def grades(logits):
         severities = softmax(logits / bundle.manifest.temperature) @ np.arange(4)
-        return np.digitize(severities, bundle.manifest.cuts)
+        return np.digitize(severities, bundle.manifest.thresholds)
 
     in_fp32 = grades(logits_of(network, pictures))
     return lambda logits: np.mean(grades(np.asarray(logits)) == in_fp32)

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from calibration.survey import Survey
-from edge.scoring.frame import Area, Colour
-from edge.scoring.site import SiteProfile, manifest_at_site
+from endoscore.calibration.site.survey import Survey
+from endoscore.edge.programs.colitis.manifest import manifest_at_site
+from endoscore.edge.scoring.frame import Area, Colour
+from endoscore.edge.scoring.site import SiteProfile
 from tests.footage import SMALL_PICTURE, moving, screens_of, write_video
 from tests.running import running
 from tests.support import captured, endoscore, read_rgb, records, refusal, until
@@ -49,7 +50,7 @@ def test_a_profile_has_the_layout_and_leaves_redness_alone(calibrated):
 @pytest.mark.parametrize("true", [Colour("bt601", True), Colour("bt709", False)])
 @pytest.mark.parametrize("declared", [Colour("bt601", False), Colour("bt709", True)])
 def test_a_wrongly_declared_matrix_or_range_is_put_right(true, declared, screens):
-    survey = Survey()
+    survey = Survey(192)
     for time, screen in screens[::4]:
         content, packing = captured(screen, "I420", true)
         survey.add(packing._replace(colour=declared).frame(content, time))

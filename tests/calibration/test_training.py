@@ -13,19 +13,20 @@ import timm
 import torch
 from PIL import Image
 
-from calibration import export
-from calibration.colitis import public
-from calibration.colitis.batches import Batches
-from calibration.colitis.distilling import fit
-from calibration.colitis.pool import Kind, build_pool
-from calibration.datasets import DataSet, Example
-from calibration.loop import Recipe
-from calibration.metrics import auroc
-from calibration.network import V1_WEIGHTS, create_backbone, grader
-from calibration.starter.pictures import folds_of, read_pictures
-from edge.programs.colitis import VIEWS
-from edge.video import phantom
-from engines.bundle import CARD, WEIGHTS
+from endoscore.calibration.data.datasets import DataSet, Example
+from endoscore.calibration.evaluation.metrics import auroc
+from endoscore.calibration.export import to_onnx
+from endoscore.calibration.programs.colitis import public
+from endoscore.calibration.programs.colitis.batches import Batches
+from endoscore.calibration.programs.colitis.distilling import fit
+from endoscore.calibration.programs.colitis.network import grader, network_from
+from endoscore.calibration.programs.colitis.starter.pictures import folds_of, read_pictures
+from endoscore.calibration.programs.colitis.training_set import SampleKind, build_training_set
+from endoscore.calibration.training.loop import TrainingConfig
+from endoscore.calibration.training.network import V1_WEIGHTS, create_backbone
+from endoscore.edge.media import phantom
+from endoscore.edge.programs.colitis.clinical import VIEWS
+from endoscore.engines.bundle import CARD, WEIGHTS
 from tests.support import endoscore, in_process, records, refusal
 
 DRAWN_AT = (2, 10, 17, 23)  # when the phantom shows each degree of inflammation
@@ -40,12 +41,12 @@ def test_v2_starts_as_the_same_function_as_the_apache_licensed_v1():
 
 
 def test_the_exported_form_is_the_same_function_and_blind_to_the_inset(bundle):
-    network = export.network_from(bundle.read(WEIGHTS), bundle.manifest.backbone)
-    pictures = torch.from_numpy(export.reference_pictures(192))
+    network = network_from(bundle.read(WEIGHTS), bundle.manifest.backbone)
+    pictures = torch.from_numpy(to_onnx.reference_pictures(192))
     covered = pictures.clone()
     covered[:, -60:, :70] = 200
     torch.testing.assert_close(
-        export.for_inference(network)(covered), network(pictures), atol=1e-3, rtol=0
+        to_onnx.for_inference(network)(covered), network(pictures), atol=1e-3, rtol=0
     )
 
 
@@ -55,9 +56,9 @@ def pictures(shared):
 
 
 @pytest.fixture(scope="module")
-def pool(pictures, stills):
+def training_set(pictures, stills):
     graded = [Example(path, path.name, 2) for path in stills["2"][:5]]
-    return build_pool(
+    return build_training_set(
         DataSet(graded, healthy=pictures.healthy[::40], faults=pictures.faults[::60]), 90
     )
 
@@ -75,37 +76,44 @@ def test_the_starter_holds_out_whole_hospitals_and_never_sees_a_check_set(pictur
     assert {fault for one in everything for fault in one.faults} <= set(VIEWS[1:])
 
 
-def test_batches_teach_every_view_and_grades_only_where_the_mucosa_shows(pool):
-    assert pool.views.any(axis=0).all()
+def test_batches_teach_every_view_and_grades_only_where_the_mucosa_shows(training_set):
+    assert training_set.views.any(axis=0).all()
     hidden = np.isin(VIEWS, ("blur", "wall contact", "dark", "out of body", "not colitis"))
-    batch = Batches(pool, torch.device("cpu")).draw(48, np.random.default_rng(0))
+    batch = Batches(training_set, torch.device("cpu")).draw(48, np.random.default_rng(0))
     unreadable = ~batch.views[:, ~hidden].any(axis=1)
     assert batch.grades[unreadable].sum() == 0 < unreadable.sum()
     assert batch.grades[:, 0].sum() > 0
     assert 0 <= batch.varied.min() < batch.varied.max() <= 255
 
 
-def test_no_hospitals_tint_tells_the_grade(pool):
+def test_no_hospitals_tint_tells_the_grade(training_set):
     """Here every healthy picture is far yellower than any inflamed one."""
-    healthy = pool.kinds == Kind.HEALTHY
+    healthy = training_set.kinds == SampleKind.HEALTHY
     tinted = np.where(healthy[:, None, None, None], (190, 130, 60), (190, 85, 70)).astype(np.uint8)
     sources = np.where(healthy, "yellow", "red")
     flat = replace(
-        pool, pictures=np.broadcast_to(tinted, pool.pictures.shape).copy(), sources=sources
+        training_set,
+        pictures=np.broadcast_to(tinted, training_set.pictures.shape).copy(),
+        sources=sources,
     )
     torch.manual_seed(0)
-    batches = Batches(flat.where(pool.kinds <= Kind.HEALTHY), torch.device("cpu"))
+    batches = Batches(flat.where(training_set.kinds <= SampleKind.HEALTHY), torch.device("cpu"))
     batch = batches.draw(120, np.random.default_rng(0))
     red, green, _ = batch.varied.mean((1, 2)).T.numpy()
     assert auroc(batch.grades[:, 0].numpy() > 0, green / red) == pytest.approx(0.5, abs=0.15)
 
 
-def test_any_backbone_learns_from_a_teacher(pool):
+def test_any_backbone_learns_from_a_teacher(training_set):
     teacher = grader("test_convnext", 4).eval().requires_grad_(False)
     teacher.grade.bias[3] = 9  # no label is a 3
-    student = fit(pool, Recipe("resnet18.a1_in1k", steps=8, batch=6), lambda _: None, [teacher])
+    student = fit(
+        training_set,
+        TrainingConfig("resnet18.a1_in1k", steps=8, batch=6),
+        lambda _: None,
+        [teacher],
+    )
     assert (
-        student(torch.from_numpy(export.reference_pictures(192)))[0].argmax(1).tolist() == [3] * 4
+        student(torch.from_numpy(to_onnx.reference_pictures(192)))[0].argmax(1).tolist() == [3] * 4
     )
 
 

@@ -8,16 +8,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge.live.ring import FORMATS, SLOT_BYTES
-from edge.live.shared import Shared
-from edge.scoring.analysis import CpuAnalyser
-from edge.scoring.cuda_analysis import CudaAnalyser
-from edge.scoring.frame import Area, Colour, Frame
-from edge.scoring.gate import judge
-from edge.scoring.shrink import measure_tiles, shrink
-from engines.cuda import open_gpu
-from engines.onnx_runner import OnnxRunner
-from engines.plans import Plans
+from endoscore.edge.live.ring import FORMATS, SLOT_BYTES
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.programs.colitis.prediction import predict
+from endoscore.edge.scoring.analysis import CpuAnalyser
+from endoscore.edge.scoring.cuda_analysis import CudaAnalyser
+from endoscore.edge.scoring.frame import Area, Colour, Frame
+from endoscore.edge.scoring.preprocess import measure_tiles, preprocess
+from endoscore.engines.runtime.cuda import open_gpu
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.engines.runtime.plans import Plans
 from tests.support import HD_PICTURE, captured, on_screen, read_rgb, through_ring
 
 COLOURS = [Colour(*pair) for pair in itertools.product(("bt601", "bt709"), (False, True))]
@@ -70,13 +70,13 @@ def backend(request, bundle, cache, monkeypatch):
 def test_a_captured_screen_is_graded_as_its_picture_is(backend, scorer, stills):
     for name, colour, grade in zip(FORMATS, COLOURS, ("0-1", "1", "2", "3"), strict=True):
         screen = on_screen(read_rgb(stills[grade][0]))
-        expected = judge(
+        expected = predict(
             scorer.analyser.analyse(Frame.from_rgb(screen), HD_PICTURE), scorer.manifest
         )
         frame = through_ring(backend.ring, *captured(screen, name, colour, padding=64))
-        verdict = judge(backend.analyser.analyse(frame, HD_PICTURE), scorer.manifest)
-        assert verdict.severity == pytest.approx(expected.severity, abs=0.12)
-        assert verdict.usable == pytest.approx(expected.usable, abs=0.1)
+        prediction = predict(backend.analyser.analyse(frame, HD_PICTURE), scorer.manifest)
+        assert prediction.severity == pytest.approx(expected.severity, abs=0.12)
+        assert prediction.usable == pytest.approx(expected.usable, abs=0.1)
 
 
 @pytest.mark.parametrize("backend", ON_GPU, indirect=True)
@@ -97,7 +97,7 @@ def test_the_kernel_equals_the_cpu_path(backend, shared):
             screen[1::2] = 255 - screen[1::2]  # the other field must not be read
         frame = through_ring(backend.ring, *captured(screen, name, colour, 4 * index, interlaced))
         tiles = backend.analyser.analyse(frame, area).tiles
-        found, expected = backend.network_input(), shrink(frame, area, len(tiles) * 16)
+        found, expected = backend.network_input(), preprocess(frame, area, len(tiles) * 16)
         assert np.abs(found - expected).max() <= 3, (name, size)
         assert np.abs(found - expected).mean() < 0.1, (name, size)
         np.testing.assert_allclose(tiles, measure_tiles(found.astype(np.uint8)), 1e-4, 1e-3)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pytest
 from PIL import Image
 
-from edge.video import phantom
+from endoscore.edge.media import phantom
 from tests.footage import SEVERE, screens_of, write_video
 from tests.support import compiled, endoscore, free_port, in_process, until
 

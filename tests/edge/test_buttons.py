@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.buttons.debounce import Debouncer
-from edge.buttons.panel import Panel, Watcher
-from edge.buttons.switches import GpioSwitch, Pedal, SimulatedSwitch
-from edge.settings import Button
+from endoscore.edge.buttons.debounce import Debouncer
+from endoscore.edge.buttons.panel import Panel, Watcher
+from endoscore.edge.buttons.switches import GpioSwitch, Pedal, SimulatedSwitch
+from endoscore.edge.settings import Button
 from tests.support import ENDOSCORE, until
 
 bounces = st.lists(st.integers(1, 4), max_size=3).map(lambda times: times * 2)
@@ -61,10 +61,10 @@ def wired(request, monkeypatch):
     if request.param == "gpio":
         gpio = request.getfixturevalue("standins")("Jetson.GPIO")
         return lambda: GpioSwitch(29), lambda down: gpio._drive(29, int(not down))
-    reading, writing = os.pipe2(os.O_NONBLOCK)
+    frame_result, writing = os.pipe2(os.O_NONBLOCK)
 
     class Piped(evdev.eventio.EventIO):  # the real library reads the real event structures
-        fd, grab, close = reading, str, str
+        fd, grab, close = frame_result, str, str
         active_keys = list
 
     def push(down):

@@ -14,16 +14,16 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edge.live.shared import Shared
-from edge.live.status import Status
-from edge.live.video_process import VideoProcess
-from edge.scoring.frame import Area, Colour
-from edge.settings import Display, Settings
-from edge.video import card, sources
-from edge.video.badge import Badge, place
-from edge.video.gst import Gst
-from edge.video.pipeline import DESKTOP, JETSON, Mixer, describe
-from engines.errors import DeviceError
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.status import Status
+from endoscore.edge.live.video import card, sources
+from endoscore.edge.live.video.badge import Badge, place
+from endoscore.edge.live.video.gst import Gst
+from endoscore.edge.live.video.pipeline import DESKTOP, JETSON, Mixer, describe
+from endoscore.edge.live.video_process import VideoProcess
+from endoscore.edge.scoring.frame import Area, Colour
+from endoscore.edge.settings import Display, Settings
+from endoscore.errors import DeviceError
 from tests.support import captured, until
 
 # The Jetson's graph, with the stock elements that NVIDIA's derive from.

@@ -8,19 +8,20 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edge.live.recorder import Recorder
-from edge.programs.colitis import SEGMENTS, modified_mayo
-from edge.scoring.edits import edited, stretch
-from edge.scoring.scorer import Shot
-from edge.scoring.timeline import pack, unpack
-from edge.store.cases import Case
-from edge.store.findings import Edit
-from edge.store.history import find_cases, signed_cases_of
-from edge.store.patients import Patient
-from edge.store.procedures import Store
-from edge.store.upkeep import apply_retention
-from engines.errors import ReviewError, StoreError
-from tests.cases import SCRIPT, readings_of, store_procedure
+from endoscore.edge.live.recorder import Recorder
+from endoscore.edge.programs.colitis.clinical import SEGMENTS, modified_mayo
+from endoscore.edge.programs.colitis.edits import edited, stretch
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.programs.registry import program_of
+from endoscore.edge.review.case import Case
+from endoscore.edge.scoring.locator import LocatedFrame
+from endoscore.edge.scoring.timeline import pack, unpack
+from endoscore.edge.store.history import find_cases, signed_cases_of
+from endoscore.edge.store.patients import Patient
+from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.retention import apply_retention
+from endoscore.errors import ReviewError, StoreError
+from tests.cases import SCRIPT, frame_results_of, store_procedure
 from tests.forms import client_of
 from tests.support import endoscore, records, refusal, until
 
@@ -54,7 +55,7 @@ def test_regrading_moves_the_score_both_ways_and_keeps_the_models_grade(new_case
     case.edit(Edit("grade", 1, top))
     assert case.assess().summary.score == 1
     case.edit(Edit("grade", 2, unsure))
-    shown = {one.picture.time: one for one in case.assess().exhibits}
+    shown = {one.picture.time: one for one in case.assess().key_frames}
     assert (shown[top].model_grade, shown[top].grade) == (3, 1)
     assert (shown[unsure].role, case.assess().summary.score) == ("sets the score", 2)
 
@@ -62,7 +63,7 @@ def test_regrading_moves_the_score_both_ways_and_keeps_the_models_grade(new_case
 @given(st.floats(0, 68), st.floats(0.1, 30))
 @settings(suppress_health_check=list(HealthCheck))
 def test_excluded_footage_counts_as_if_it_had_been_a_bad_view(bundle, start, seconds):
-    timeline = unpack(pack(readings_of(SCRIPT, bundle.manifest, 8)[0]))
+    timeline = unpack(pack(frame_results_of(SCRIPT, bundle.manifest, 8)[0]))
     frames = [
         (
             1 / 8,
@@ -70,7 +71,9 @@ def test_excluded_footage_counts_as_if_it_had_been_a_bad_view(bundle, start, sec
         )
         for row in timeline
     ]
-    expected = [reading.score for reading in readings_of(frames, bundle.manifest, 8)[0]]
+    expected = [
+        frame_result.score for frame_result in frame_results_of(frames, bundle.manifest, 8)[0]
+    ]
     found = edited(timeline, [(start, start + seconds)], {}, bundle.manifest)
     assert found["score"].tolist() == expected
 
@@ -88,7 +91,7 @@ def test_segments_give_the_modified_mayo_score(new_case):
 
 def test_a_signed_result_changes_only_by_an_amendment(new_case, store):
     case = new_case()
-    shown = {one.picture.file for one in case.assess().exhibits}
+    shown = {one.picture.file for one in case.assess().key_frames}
     sign(case, 3)
     assert {str(path.relative_to(store.data)) for path in store.data.rglob("*.jpg")} == shown
     for change in (case.undo, case.discard, lambda: case.set_patient(ANNA), lambda: sign(case)):
@@ -98,8 +101,8 @@ def test_a_signed_result_changes_only_by_an_amendment(new_case, store):
     case.set_patient(ANNA)
     sign(Case(store, case.id, "Dr No"), None, "Wrong patient")
     first, second = case.signatures()
-    assert (first["grade"], second["grade"]) == (3, None)
-    assert json.loads(first["result"])["patient"]["name"] == ""
+    assert (first.grade, second.grade) == (3, None)
+    assert first.result["patient"]["name"] == ""
     for query in (
         "UPDATE signatures SET grade = 0",
         "DELETE FROM audit",
@@ -152,8 +155,8 @@ def test_history_has_unsigned_first_and_survives_1970(new_case, store):
     started(store, cases[2], "1970-01-01T00:00:13")
     cases[1].set_patient(Patient("5", "José 100%"))
     sign(Case(store, 2, "Dr Who"))
-    assert [row["id"] for row in find_cases(store, "", 0)] == [3, 1, 2]
-    assert [[row["id"] for row in find_cases(store, words, 0)] for words in ("% JOSE", "_")] == [
+    assert [row.id for row in find_cases(store, "", 0)] == [3, 1, 2]
+    assert [[row.id for row in find_cases(store, words, 0)] for words in ("% JOSE", "_")] == [
         [2],
         [],
     ]
@@ -186,10 +189,10 @@ def test_retention_removes_only_what_is_signed_and_backed_up(new_case, store, tm
 
 
 def test_a_full_disk_loses_nothing_once_there_is_room(store, bundle):
-    recorder = Recorder(store, store.start(bundle.id, None, bundle.manifest), 0, bundle.manifest)
+    recorder = Recorder(store, store.start(bundle.id, None, bundle.manifest), 0, program_of(bundle))
     store.rows("PRAGMA max_page_count = 1")  # SQLite's own "disk is full"
-    for reading in readings_of([(60, None)], bundle.manifest)[0]:
-        recorder.add(reading, Shot(None, None))
+    for frame_result in frame_results_of([(60, None)], bundle.manifest)[0]:
+        recorder.add(frame_result, LocatedFrame(None, None))
     recorder.tick(60)
     assert "full" in until(lambda: recorder.failure)
     store.rows("PRAGMA max_page_count = 100000")
@@ -213,7 +216,7 @@ def test_an_unsigned_amendment_moves_nothing_and_can_be_cancelled(new_case, stor
     case.edit(Edit("extent", 10))
     assert signed_cases_of(store, "18") == []
     case.cancel()
-    assert [row["patient_name"] for row in signed_cases_of(store, "17")] == [ANNA.name]
+    assert [row.patient_name for row in signed_cases_of(store, "17")] == [ANNA.name]
     assert case.findings().entered == {}
 
 
@@ -222,7 +225,7 @@ def test_a_stray_error_sets_no_segment_and_a_confirmed_glimpse_sets_the_score(ne
     for segment, time in (("sigmoid", 0.0), ("rectum", 60.0)):
         case.edit(Edit("segment", segment, time))
     before = case.assess()
-    ulcer, mild = (one.picture.time for one in before.exhibits if one.flag)
+    ulcer, mild = (one.picture.time for one in before.key_frames if one.flag)
     assert (before.summary.score, *before.segments.values()) == (0, 0, 0, None, None, None)
     case.edit(Edit("grade", 0, mild))
     assert [flag.time for flag in case.assess().summary.flags] == [ulcer]

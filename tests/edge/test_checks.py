@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from edge import doctor
-from edge.live.shared import shared_path
-from edge.settings import Settings, read_settings
-from engines.errors import SettingsError
+from endoscore.edge.appliance import doctor
+from endoscore.edge.live.shared import shared_path
+from endoscore.edge.settings import Settings, read_settings
+from endoscore.errors import SettingsError
 from tests.footage import HEALTHY, screens_of, write_video
 from tests.running import running
 from tests.support import ROOT, endoscore, records, refusal
@@ -72,12 +72,12 @@ def test_the_doctor_says_what_to_do(standins, tmp_path):
 
 
 def test_offline_thermal_zones_are_passed_over(tmp_path, monkeypatch):
-    for number, (name, reading) in enumerate(
+    for number, (name, frame_result) in enumerate(
         [("cv0", ""), ("gpu-thermal", "95500\n"), ("cpu", "50000")]
     ):
         (zone := tmp_path / f"thermal_zone{number}").mkdir()
         (zone / "type").write_text(name)
-        (zone / "temp").write_text(reading)
+        (zone / "temp").write_text(frame_result)
     monkeypatch.setattr(doctor, "THERMAL_ZONES", tmp_path)
     assert doctor.temperature()[:2] == ("fail", "96 C at gpu-thermal")
 

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, encaps, uid
 
-from edge.video import phantom
+from endoscore.edge.media import phantom
 from tests.footage import SEVERE, screens_of, write_video
 from tests.support import in_process
 

@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from edge.live import locks
-from edge.live.shared import shared_path
-from edge.programs.colitis import MAYO
-from edge.scoring.frame import Area
-from edge.video.badge import AMBER, FAULT, GREY, SLATE, place
+from endoscore.edge.live import locks
+from endoscore.edge.live.shared import shared_path
+from endoscore.edge.live.video.badge import AMBER, FAULT, GREY, SLATE, place
+from endoscore.edge.programs.colitis.clinical import MAYO
+from endoscore.edge.scoring.frame import Area
 from tests.footage import HEALTHY, SEVERE, SMALL_SCREEN, screens_of, write_video
 from tests.running import running
 from tests.support import ENDOSCORE, endoscore, records, refusal, until

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.live.ring import FORMATS
-from edge.scoring.frame import Area, Colour, Frame
-from edge.scoring.layout import LayoutTracker, find_layout
-from edge.scoring.shrink import shrink
-from edge.video import phantom
+from endoscore.edge.live.ring import FORMATS
+from endoscore.edge.media import phantom
+from endoscore.edge.scoring.frame import Area, Colour, Frame
+from endoscore.edge.scoring.layout import LayoutTracker, find_layout
+from endoscore.edge.scoring.preprocess import preprocess
 from tests.footage import moving
 from tests.support import HD_PICTURE, captured, on_screen, read_rgb
 
@@ -67,18 +67,18 @@ def test_every_encoding_gives_back_the_colour(name, colour, rgb, padding):
     content, packing = captured(np.full((48, 64, 3), rgb, np.uint8), name, colour, padding)
     frame = packing.frame(content, 0)
     assert packing.size == len(content)
-    assert np.abs(shrink(frame, frame.screen, 16).astype(int) - rgb).max() <= 2
+    assert np.abs(preprocess(frame, frame.screen, 16).astype(int) - rgb).max() <= 2
 
 
 @pytest.mark.parametrize("period", [2, 3, 4])
 def test_shrinking_does_not_alias(period):
     stripes = 128 + 100 * np.cos(2 * np.pi * np.arange(1350) / period)
     frame = Frame.from_rgb(np.tile(stripes.astype(np.uint8)[:, None], (1080, 1, 3)))
-    assert shrink(frame, frame.screen, 192).std() < 15  # sampling alone leaves 70 to 100
+    assert preprocess(frame, frame.screen, 192).std() < 15  # sampling alone leaves 70 to 100
 
 
-def stored(shot):
-    return cv2.imdecode(np.frombuffer(shot.jpeg(), np.uint8), cv2.IMREAD_COLOR)
+def stored(located):
+    return cv2.imdecode(np.frombuffer(located.jpeg(), np.uint8), cv2.IMREAD_COLOR)
 
 
 def test_a_stored_picture_has_no_margin_inset_or_corner_text(scorer):
@@ -102,9 +102,9 @@ def test_a_name_over_real_mucosa_is_blacked_out_and_little_else(colour, scorer, 
         for time in (0, 2, 3):
             screen = on_screen(moving(still, time))
             screen[ink > 0] = colour
-            shot = scorer.locate(Frame.from_rgb(screen, time), tracker)
-        picture = stored(shot).max(axis=2)
-        left.append(np.mean(picture[ink[shot.picture.slices] > 0] > 20))
+            located = scorer.locate(Frame.from_rgb(screen, time), tracker)
+        picture = stored(located).max(axis=2)
+        left.append(np.mean(picture[ink[located.picture.slices] > 0] > 20))
         hidden.append(np.mean(picture[400:800, 600:1100] < 3))
     assert np.mean(left) < 0.02
     assert np.mean(hidden) < 0.05

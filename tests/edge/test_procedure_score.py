@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calibration.starter.procedures import Simulator, outcomes
-from edge.scoring.gate import NOT_COLITIS, grade_of
-from edge.scoring.stream import NO_GRADE
-from edge.scoring.summary import summarise
-from edge.scoring.timeline import pack, unpack
-from tests.cases import FREEZE, readings_of
+from endoscore.calibration.programs.colitis.starter.procedures import Simulator, outcomes
+from endoscore.edge.programs.colitis.prediction import NOT_COLITIS, grade_of
+from endoscore.edge.programs.colitis.summary import summarise
+from endoscore.edge.scoring.frame_result import NO_GRADE
+from endoscore.edge.scoring.timeline import pack, unpack
+from tests.cases import FREEZE, frame_results_of
 
 CALM, MILD, MODERATE, ULCER = 0.1, 1.05, 2.0, 2.9
 stretches = st.lists(
@@ -30,9 +30,9 @@ def manifest(bundle):
 
 
 def play(script, manifest, fps=10):
-    readings, kept = readings_of(script, manifest, fps)
-    times = [reading.time for reading in kept]
-    return summarise(unpack(pack(readings)), times, manifest), readings
+    frame_results, kept = frame_results_of(script, manifest, fps)
+    times = [frame_result.time for frame_result in kept]
+    return summarise(unpack(pack(frame_results)), times, manifest), frame_results
 
 
 def kinds(summary):
@@ -60,8 +60,8 @@ def test_a_faint_finding_must_last_and_a_clear_one_need_not(manifest, finding, s
 
 @given(st.floats(0, 3), st.floats(2.2, 30))
 def test_one_view_throughout_scores_as_its_still_does(manifest, severity, seconds):
-    summary, readings = play([(seconds, severity)], manifest)
-    assert summary.score == readings[0].grade
+    summary, frame_results = play([(seconds, severity)], manifest)
+    assert summary.score == frame_results[0].grade
     assert summary.severity == pytest.approx(severity, abs=0.01)
     assert grade_of(summary.severity + 0.0005, manifest) >= summary.score
 
@@ -74,30 +74,37 @@ def test_every_frame_rate_gives_the_same_score(manifest, script):
 
 @given(even_stretches, st.floats(0, 1), st.floats(2, 60))
 def test_parts_that_are_read_as_one_score_as_the_whole(manifest, script, share, pause_s):
-    whole, readings = play(script, manifest, 30)
-    parted = unpack(pack(readings)).copy()
+    whole, frame_results = play(script, manifest, 30)
+    parted = unpack(pack(frame_results)).copy()
     parted["time"][round(share * len(parted)) :] += pause_s
     assert summarise(parted, (), manifest).score == whole.score
 
 
 @given(st.floats(0, 2.2), st.floats(0.3, 4), st.sampled_from([25, 60]))
 def test_a_flash_changes_nothing(manifest, background, before_s, fps):
-    summary, readings = play(
+    summary, frame_results = play(
         [(before_s, background), (5 / fps, 3.0), (8, background)], manifest, fps
     )
-    assert summary.score == summary.peak == readings[0].grade
+    assert summary.score == summary.peak == frame_results[0].grade
     assert set(kinds(summary)) <= {"little footage"}
 
 
 def test_the_peak_is_the_highest_that_the_monitor_showed(manifest):
-    summary, readings = play([(60, CALM), (3, MILD), (60, CALM)], manifest)
-    assert (summary.score, summary.peak, max(reading.score for reading in readings)) == (0, 1, 1)
+    summary, frame_results = play([(60, CALM), (3, MILD), (60, CALM)], manifest)
+    assert (
+        summary.score,
+        summary.peak,
+        max(frame_result.score for frame_result in frame_results),
+    ) == (0, 1, 1)
     assert kinds(summary) in (["stretch"], ["glimpse"])
 
 
 def test_the_monitor_starts_again_after_a_gap_but_not_after_a_blink(manifest):
-    _, readings = play([(4, 3.0), (1, None), (4, 0.0)], manifest)
-    assert {reading.score for reading in readings if reading.time >= 4} == {NO_GRADE, 0}
+    _, frame_results = play([(4, 3.0), (1, None), (4, 0.0)], manifest)
+    assert {frame_result.score for frame_result in frame_results if frame_result.time >= 4} == {
+        NO_GRADE,
+        0,
+    }
     assert play([(0.5, MODERATE), (0.1, None)] * 8, manifest)[0].peak == 2
 
 
@@ -158,7 +165,7 @@ def test_a_score_on_little_footage_is_flagged(manifest, script, scored_s, flagge
 
 
 def test_no_picture_is_kept_of_a_frame_that_slips_in_between_views_of_the_room(manifest):
-    assert readings_of([(1, "out of body"), (0.3, MODERATE)] * 9, manifest)[1] == []
+    assert frame_results_of([(1, "out of body"), (0.3, MODERATE)] * 9, manifest)[1] == []
 
 
 @given(stretches)

@@ -17,15 +17,15 @@ from playwright.sync_api import expect
 from pydicom import dcmread, uid
 from pynetdicom import AE, evt
 
-from edge import clock
-from edge.records import peers
-from edge.records.courier import deliver
-from edge.settings import Worklist, read_settings
-from edge.store import outbox
-from edge.store.cases import Case
-from edge.store.findings import Edit
-from edge.store.patients import Patient
-from edge.store.upkeep import apply_retention
+from endoscore.edge import clock
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.records import dimse
+from endoscore.edge.records.dispatcher import deliver
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import Worklist, read_settings
+from endoscore.edge.store import outbox
+from endoscore.edge.store.patients import Patient
+from endoscore.edge.store.retention import apply_retention
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
 from tests.cases import SCRIPT, store_procedure
 from tests.forms import client_of, sign
@@ -42,8 +42,8 @@ def reviewed(store, bundle, patient=PATIENT, script=SCRIPT):
     case = Case(store, store_procedure(store, bundle, script, 5), "Dr Ørsted <b>")
     case.edit(Edit("segment", "rectum", 0, 30))
     case.edit(Edit("segment", "sigmoid", 30, 70))
-    for exhibit in case.assess().exhibits[:3]:
-        case.edit(Edit("journal", 1, exhibit.picture.time))
+    for key_frame in case.assess().key_frames[:3]:
+        case.edit(Edit("journal", 1, key_frame.picture.time))
     return case
 
 
@@ -54,7 +54,7 @@ def signed(case, store, grade=2, reason=""):
 
 def delivery(store):
     [row] = outbox.deliveries_of(store, 1)
-    return row["state"], row["message"]
+    return row.state, row.message
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_the_report_is_one_page_and_keeps_the_two_grades_apart(store, bundle):
         "Mayo endoscopic subscore 2 (moderate) 3 (severe)",
         "Dr Ørsted <b>",
         bundle.id,
-        "91% of",
+        "scored 1:04 of the recording (1:10)",
     ):
         assert part in text
     assert "research software" in text
@@ -158,12 +158,12 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
             form={"name": "Dr Test", "token": page.locator("[name=token]").first.input_value()},
         )
         page.goto("/")
-        expect(page.locator("#bookings button")).to_have_count(1)
+        expect(page.locator("#worklist button")).to_have_count(1)
         inspect_at_both_sizes(page, "worklist")
-        page.locator("#bookings button").tap()  # which only shows the hidden names
+        page.locator("#worklist button").tap()  # which only shows the hidden names
         page.wait_for_timeout(400)
         assert store.waiting_patient() == Patient()
-        page.locator("#bookings button").tap()
+        page.locator("#worklist button").tap()
         expect(page.locator(".ready")).to_contain_text("Παπαδοπούλου, Жанна")
         page.goto(f"/cases/{store_procedure(store, bundle, fps=5)}")
         tap(page, "Sign")
@@ -276,15 +276,15 @@ def test_a_worklist_that_does_not_name_its_character_set_is_read_by_the_setting(
         found.PatientName = "Жанна".encode("iso8859-5").decode("latin-1")
         yield 0xFF00, found
 
-    (worklist := AE()).add_supported_context(peers.WORKLIST)
+    (worklist := AE()).add_supported_context(dimse.WORKLIST)
     port = worklist.start_server(
         ("127.0.0.1", 0), False, evt_handlers=[(evt.EVT_C_FIND, answer)]
     ).server_address[1]
-    [booking] = peers.bookings_of(
+    [worklist_item] = dimse.query_worklist(
         Worklist(host="127.0.0.1", port=port, tls=False, character_set="ISO_IR 144"), date.today()
     )
     worklist.shutdown()
-    assert booking.patient.name == "Жанна"
+    assert worklist_item.patient.name == "Жанна"
 
 
 def test_a_patient_can_be_typed_in_while_the_worklist_is_down(store):
@@ -292,7 +292,7 @@ def test_a_patient_can_be_typed_in_while_the_worklist_is_down(store):
         f'[worklist]\nhost = "127.0.0.1"\nport = {free_port()}'
     )
     client = client_of(store.data)
-    client.application.extensions["endoscore"].errands.worklist._attempt()
+    client.application.extensions["endoscore"].jobs.worklist._attempt()
     assert "The worklist does not answer" in client.get("/").text
     client.send("/patient", name="Ada", number="5", newest="0")
     assert store.waiting_patient().who == ("5", "Ada", "")
@@ -329,7 +329,7 @@ def test_fhir_is_posted_until_it_is_taken_and_a_stick_is_waited_for(store, bundl
         for state in ("waiting", "refused", "refused", "sent"):
             outbox.try_again(store)
             deliver(store, "fhir")
-            assert outbox.deliveries_of(store, 1)[0]["state"] == state
+            assert outbox.deliveries_of(store, 1)[0].state == state
         server.shutdown()
     [(token, body)] = set(posted)
     assert (token, len(posted)) == ("Bearer secret", 4)

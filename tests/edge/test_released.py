@@ -5,11 +5,11 @@ from contextlib import closing
 
 from PIL import Image
 
-from edge.store.cases import Case
-from edge.store.findings import Edit
-from edge.store.procedures import Store
-from edge.video import phantom
-from engines.manifest import WEIGHINGS, parse_manifest
+from endoscore.edge.media import phantom
+from endoscore.edge.programs.colitis.manifest import WEIGHINGS, ColitisManifest
+from endoscore.edge.programs.findings import Edit
+from endoscore.edge.review.case import Case
+from endoscore.edge.store.procedures import Store
 from tests.forms import client_of
 from tests.support import ROOT, in_process
 from tests.validators import exported, pdf_text
@@ -56,5 +56,7 @@ def test_cases_of_format_2_are_still_scored_by_their_peak_after_a_correction(tmp
 
 
 def test_a_bundle_of_format_1_has_its_new_recordings_weighed():
-    manifest = parse_manifest((ROOT / "tests/released/bundle-1.json").read_bytes())
+    manifest = ColitisManifest.model_validate_json(
+        (ROOT / "tests/released/bundle-1.json").read_bytes()
+    )
     assert (manifest.format, manifest.weighings) == (1, WEIGHINGS)

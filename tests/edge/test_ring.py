@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.live.mailbox import Mailbox
-from edge.live.ring import Packing
-from edge.live.shared import Shared
-from edge.scoring.frame import Colour
+from endoscore.edge.live.mailbox import Mailbox
+from endoscore.edge.live.ring import Packing
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.scoring.frame import Colour
 
 PACKING = Packing("UYVY", 32, 32, [0], [64], Colour("bt709", False))
 

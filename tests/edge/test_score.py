@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edge.files.colitis import score_recording, score_still
-from edge.scoring.frame import Area
-from edge.video import phantom
-from engines.bundle import CPU_MODEL, MANIFEST, STARTER
-from engines.console import show_table
+from endoscore.console import show_table
+from endoscore.edge.media import phantom
+from endoscore.edge.programs.colitis.reader import score_recording, score_still
+from endoscore.edge.scoring.frame import Area
+from endoscore.engines.bundle import CPU_MODEL, MANIFEST
+from endoscore.engines.shipped import STARTER
 from tests.footage import BLURRED, HEALTHY, SEVERE, moving, screens_of, write_video
 from tests.support import endoscore, read_rgb, records, refusal
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from edge.live import session as sessions
-from edge.live.status import Status
-from edge.scoring.frame import Frame
-from edge.video import phantom
+from endoscore.edge.live import session as sessions
+from endoscore.edge.live.status import Status
+from endoscore.edge.media import phantom
+from endoscore.edge.scoring.frame import Frame
 
 
 class Room:

@@ -14,19 +14,20 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from edge import installer
-from edge.sharing import identity
-from edge.store.procedures import Store
-from engines import package, parcels, signing
-from engines.bundle import CPU_MODEL, MANIFEST, STARTER, Bundle
-from engines.errors import SignatureError
-from engines.onnx_runner import OnnxRunner
-from engines.slots import MAX_STARTS, Slots
+from endoscore.edge.appliance import installer
+from endoscore.edge.sharing import identity
+from endoscore.edge.store.procedures import Store
+from endoscore.engines import archive, package, signing
+from endoscore.engines.bundle import CPU_MODEL, MANIFEST, Bundle
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.engines.shipped import STARTER
+from endoscore.engines.slots import MAX_STARTS, Slots
+from endoscore.errors import SignatureError
+from endoscore.webui.access import Access
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen, type_in
 from tests.footage import SEVERE, screens_of, write_video
 from tests.running import running
 from tests.support import ENDOSCORE, endoscore, in_process, until
-from webui.access import Access
 
 
 def packed(key, version, **changes):
@@ -34,7 +35,7 @@ def packed(key, version, **changes):
     files = {path.name: path.read_bytes() for path in STARTER.iterdir()}
     manifest = json.loads(files[MANIFEST]) | {"temperature": 1.2 + version / 1000} | changes
     files |= {MANIFEST: json.dumps(manifest).encode(), package.LABEL: b'{"version": %d}' % version}
-    return signing.seal(package.KIND, parcels.wrap(files), signing.read_private(key))
+    return signing.sign(package.KIND, archive.pack(files), signing.read_private(key))
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +94,7 @@ def resealed(key, members, compression=zipfile.ZIP_STORED):
     with zipfile.ZipFile(content := io.BytesIO(), "w", compression) as archive:
         for name, value in members.items():
             archive.writestr(name, value)
-    return signing.seal(package.KIND, content.getvalue(), signing.read_private(key))
+    return signing.sign(package.KIND, content.getvalue(), signing.read_private(key))
 
 
 BAD_PACKAGES = {
@@ -109,8 +110,8 @@ BAD_PACKAGES = {
     "manifest names": lambda good, key: packed(key, 2, files={CPU_MODEL: "0"}),
     "misses its reference": lambda good, key: packed(key, 2, tolerance={"int8": 1e-9, "fp16": 1}),
     "manifest describes": lambda good, key: packed(key, 2, views=["usable", "out of body"]),
-    "not a signed package": lambda good, key: signing.seal(
-        signing.Kind("contribution", 9), b"", signing.read_private(key)
+    "not a signed package": lambda good, key: signing.sign(
+        signing.Envelope("contribution", 9), b"", signing.read_private(key)
     ),
 }
 
@@ -140,7 +141,7 @@ def test_a_bad_package_is_refused_with_its_cause_and_changes_nothing(
 
 KILLED_INSTALLER = """
 import os, pathlib, sys
-from edge import installer
+from endoscore.edge import installer
 
 data, file, step, skipped = sys.argv[1:]
 left, sync = [int(skipped)], os.fsync
@@ -160,7 +161,7 @@ KILLS = [
     ("verify", 0, 1),
     ("unpack", 0, 1),
     ("unpack", 5, 1),
-    ("prove", 0, 1),
+    ("self-test", 0, 1),
     ("switch", 0, 1),
     ("switch", 1, 1),
     ("switch", 2, 2),
@@ -215,9 +216,9 @@ def test_a_running_box_switches_only_between_procedures_and_rolls_back_by_itself
 
 
 def opened(data):
-    from edge.live.engine import open_engine
-    from edge.live.shared import Shared
-    from edge.settings import Engine
+    from endoscore.edge.live.engine import open_engine
+    from endoscore.edge.live.shared import Shared
+    from endoscore.edge.settings import Engine
 
     with open_engine(Engine(), data, Shared().ring, lambda _: None, lambda _: None) as (bundle, _):
         return bundle.id
@@ -230,7 +231,7 @@ def test_an_engine_that_crashes_its_process_is_rolled_back(versions, data):
 
 
 def test_a_broken_gpu_rolls_nothing_back(versions, data, standins, monkeypatch):
-    from engines.errors import EngineError
+    from endoscore.errors import EngineError
 
     engine = install(data, versions[1])
     assert len(list((data / "plans").glob("*.plan"))) == 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from edge.scoring.cuda_analysis import KERNEL
+from endoscore.edge.scoring.cuda_analysis import KERNEL
 
 # What TensorRT's bindings need of its libraries, to be imported with no GPU.
 SYMBOLS = """createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL
@@ -65,7 +65,7 @@ def test_the_kernel_compiles_for_orin_with_cuda_12_6():
     assert (failed, log.value) == (0, b"")
     nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
     nvrtc.nvrtcGetCUBIN(program, cubin := ctypes.create_string_buffer(size.value))
-    assert b".text.shrink\0" in cubin.raw
+    assert b".text.preprocess\0" in cubin.raw
 
 
 @pytest.mark.parametrize("version", ["10.3", "10.16"])

@@ -1,16 +1,13 @@
 """Building, caching and running plans, on the stand-ins."""
 
-import threading
-
-import numpy as np
 import pytest
 
-from engines import jetson
-from engines.cuda import open_gpu
-from engines.errors import EngineError
-from engines.onnx_runner import OnnxRunner
-from engines.plans import Plans
-from engines.runner import prove, reference_error
+from endoscore.engines.runtime import jetson
+from endoscore.engines.runtime.cuda import open_gpu
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.engines.runtime.plans import Plans
+from endoscore.engines.runtime.runner import reference_error, self_test
+from endoscore.errors import EngineError
 from tests.support import endoscore, refusal
 
 
@@ -71,20 +68,6 @@ def test_a_plan_that_fails_is_not_kept(step, cause, plans, bundle, monkeypatch):
     assert not plans.path(bundle).exists()
 
 
-def test_the_stand_in_holds_the_gpu_to_one_thread(plans, bundle, standins):
-    runner, errors = plans.build(bundle, lambda *_: None), []
-
-    def run():
-        with pytest.raises(standins("pycuda.driver").LogicError) as caught:
-            runner.run(np.zeros((192, 192, 3)))
-        errors.append(caught.value)
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    thread.join()
-    assert len(errors) == 1
-
-
 def test_the_command_builds_and_then_has_nothing_to_do(standins, tmp_path):
     assert "Building" in endoscore("engine", "build", "--data", tmp_path).stderr
     assert "Building" not in endoscore("engine", "build", "--data", tmp_path).stderr
@@ -100,4 +83,4 @@ def test_a_cpu_engine_with_wrong_answers_is_refused(bundle, monkeypatch):
     run = runner.run
     monkeypatch.setattr(runner, "run", lambda picture: run(picture[..., ::-1]))
     with pytest.raises(EngineError, match="misses its reference"):
-        prove(runner, bundle)
+        self_test(runner, bundle)

@@ -19,10 +19,11 @@ import numpy as np
 import typer
 from PIL import ImageColor
 
-from edge.programs.colitis import MAYO
-from edge.store import outbox
-from edge.store.procedures import Store
-from engines.bundle import CPU_MODEL
+from endoscore.edge.programs.colitis.clinical import MAYO
+from endoscore.edge.store import outbox
+from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.reviews import signatures_of
+from endoscore.engines.bundle import CPU_MODEL
 from tests.faults.clinic import SCREENS, Clinic
 from tests.support import until
 
@@ -203,7 +204,7 @@ class Campaign:
         stored = {
             case.id: (
                 case.patient.number,
-                *(row["grade"] for row in self.store.signatures(case.id)),
+                *(row.grade for row in signatures_of(self.store, case.id)),
             )
             for case in self.store.newest_first()
         }

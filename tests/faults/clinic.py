@@ -13,13 +13,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.live.control import request
-from edge.live.shared import Shared, shared_path
-from edge.scoring.frame import Area
-from engines.bundle import STARTER
-from engines.disk import write_whole
-from engines.errors import BoxError
-from engines.signing import make_key_files
+from endoscore.disk import write_whole
+from endoscore.edge.live.control import request
+from endoscore.edge.live.shared import Shared, shared_path
+from endoscore.edge.scoring.frame import Area
+from endoscore.engines.shipped import STARTER
+from endoscore.engines.signing import make_key_files
+from endoscore.errors import BoxError
 from tests.footage import HEALTHY, SEVERE, screens_of
 from tests.forms import field_in, token_in
 from tests.orthanc import Orthanc

@@ -13,19 +13,21 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from calibration.colitis.scales import read_scale
-from calibration.datasets import read_dataset
-from calibration.ema.slides import read_slides
-from calibration.hysteroscopy.boxes import read_boxes
-from calibration.skin.labels import read_ratings
-from edge.clock import typed_date
-from edge.programs import indices
-from edge.programs.colitis import MAYO
-from edge.scoring.site import SiteProfile
-from edge.settings import read_settings
-from engines import package, parcels, signing
-from engines.bundle import MANIFEST, STARTER, Bundle
-from engines.errors import EndoscoreError
+from endoscore.calibration.data.datasets import read_dataset
+from endoscore.calibration.programs.colitis.scales import read_scale
+from endoscore.calibration.programs.ema.slides import read_slides
+from endoscore.calibration.programs.hysteroscopy.boxes import read_boxes
+from endoscore.calibration.programs.skin.labels import read_ratings
+from endoscore.edge.clock import typed_date
+from endoscore.edge.programs.colitis.clinical import MAYO
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.programs.skin import indices
+from endoscore.edge.scoring.site import SiteProfile
+from endoscore.edge.settings import read_settings
+from endoscore.engines import archive, package, signing
+from endoscore.engines.bundle import MANIFEST
+from endoscore.engines.shipped import STARTER
+from endoscore.errors import EndoscoreError
 from tests.support import ENDOSCORE, in_process
 
 SITE = '{"screen": [99, 99], "picture": [0, 0, 64, 64], "matrix": "bt709", "full_range": false}'
@@ -61,7 +63,7 @@ PARSERS = {
         lambda path: read_settings(path.parent),
     ),
     "site.json": (SITE, SiteProfile.read),
-    "manifest.json": ((STARTER / MANIFEST).read_text(), lambda path: Bundle.open(path.parent)),
+    "manifest.json": ((STARTER / MANIFEST).read_text(), lambda path: open_bundle(path.parent)),
 }
 PIECES = [
     b"",
@@ -116,13 +118,13 @@ def test_a_damaged_file_is_read_or_refused_in_words(name, tmp_path, splices):
 @given(SPLICES)
 @FUZZ
 def test_no_change_to_an_envelope_gets_through_and_none_to_its_content_crashes(key, splices):
-    payload = parcels.wrap({"a.json": b"{}", "b": b"12345"})
-    sealed = signing.seal(package.KIND, payload, signing.read_private(key))
-    if (changed := spliced(sealed, splices)) != sealed:
+    payload = archive.pack({"a.json": b"{}", "b": b"12345"})
+    signed = signing.sign(package.KIND, payload, signing.read_private(key))
+    if (changed := spliced(signed, splices)) != signed:
         with pytest.raises(EndoscoreError):
-            signing.unseal(package.KIND, io.BytesIO(changed), None)
+            signing.verify(package.KIND, io.BytesIO(changed), None)
     with suppress(EndoscoreError):
-        assert all(map(parcels.PLAIN_NAME.fullmatch, parcels.unwrap(spliced(payload, splices))))
+        assert all(map(archive.PLAIN_NAME.fullmatch, archive.unpack(spliced(payload, splices))))
 
 
 ANY_JSON = st.recursive(

@@ -1,6 +1,7 @@
 """Endomysial antibody slides, from the descriptor to the touchscreen."""
 
 import csv
+import json
 import math
 from collections import Counter
 
@@ -12,14 +13,17 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from playwright.sync_api import expect
 
-from calibration import metrics
-from calibration.ema import classifiers, graphs
-from calibration.ema.evaluation import matrix_figures
-from edge.programs import ema
-from edge.scoring.texture import BIN_OF_PAIR, SCALES, describe, pair_counts
-from edge.video.photographs import read_field
-from engines.bundle import CARD
-from engines.onnx_runner import OnnxRunner
+from endoscore.calibration.evaluation.metrics import by_class
+from endoscore.calibration.programs.ema import classifiers, graphs
+from endoscore.calibration.programs.ema.classes import Polarity
+from endoscore.calibration.programs.ema.evaluation import matrix_metrics
+from endoscore.edge.media.photographs import read_field
+from endoscore.edge.programs.ema import fields
+from endoscore.edge.programs.ema.manifest import EmaManifest
+from endoscore.edge.programs.ema.texture import BIN_OF_PAIR, SCALES, describe, pair_counts
+from endoscore.engines.bundle import CARD
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.errors import InputError
 from tests import drawn
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
 from tests.forms import client_of, sign
@@ -93,23 +97,25 @@ def test_the_published_values_of_the_descriptor():
         np.array_equal(pair_counts(framed, *one), pair_counts(np.rot90(framed), *one))
         for one in SCALES
     )
-    assert describe(framed.astype(np.float32), *ema.UNSHARP).reshape(3, 136).sum(
+    assert describe(framed.astype(np.float32), *fields.UNSHARP).reshape(3, 136).sum(
         1
     ) == pytest.approx(1)
 
 
 def test_the_papers_matrix_does_not_give_its_headline():
     matrix = np.array([[195, 77, 0, 2], [17, 2236, 3, 4], [1, 6, 6, 0], [12, 32, 0, 6]])
-    figures = matrix_figures(matrix, ("positive", "negative", "IgA deficient", "equivocal"))
+    metrics = matrix_metrics(
+        matrix, ("positive", "negative", "IgA deficient", "equivocal"), ("positive",)
+    )
     expected = {
         "accuracy": 0.9407,
         "sensitivity": 0.7117,
         "specificity": 0.9871,
         "majority": 0.8702,
     }
-    assert {name: round(figures[name], 4) for name in expected} == expected
-    assert (round(figures["f1"], 2), round(figures["kappa"], 2)) == (0.62, 0.71)
-    assert np.round(metrics.by_class(matrix)["recall"], 3).tolist() == [0.712, 0.989, 0.462, 0.12]
+    assert {name: round(metrics[name], 4) for name in expected} == expected
+    assert (round(metrics["f1"], 2), round(metrics["kappa"], 2)) == (0.62, 0.71)
+    assert np.round(by_class(matrix)["recall"], 3).tolist() == [0.712, 0.989, 0.462, 0.12]
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -130,8 +136,20 @@ def test_onnx_gives_scikit_learns_scores(fit, graph_of, classes):
 
 
 def test_only_plain_positives_and_negatives_go_unflagged():
-    doubtful = ["IgA def", "IgAD", "equivocal positive", "doubtful", "III", "4"]
-    assert ema.flagged_classes(("POS", "Negative", "class II", *doubtful)) == doubtful
+    doubtful = "weak positive", "positive 1+", "not negative", "IgA def", "equivocal", "III", "4"
+    classes = "POS", "Negative", "class II", *doubtful
+    assert Polarity.of(classes) == (("POS",), ("Negative", "class II"))
+    assert Polarity.of(classes, ["Positive 1+", "pos"]).positive == ("POS", "positive 1+")
+    with pytest.raises(InputError, match="--negative: there is no class 'nil'"):
+        Polarity.of(classes, negative=["nil"])
+
+
+def test_a_bundle_of_format_1_keeps_the_meaning_of_its_class_names(model):
+    fields = json.loads((model / "manifest.json").read_text())
+    del fields["positive"], fields["negative"]
+    classes = ["weak positive", "class II", "equivocal positive"]
+    old = EmaManifest.model_validate(fields | {"format": 1, "classes": classes})
+    assert (old.positive, old.negative) == (("weak positive",), ("class II",))
 
 
 def test_a_damaged_file_keeps_its_place_in_the_batch(model, store, tmp_path):
@@ -141,32 +159,32 @@ def test_a_damaged_file_keeps_its_place_in_the_batch(model, store, tmp_path):
 
 
 def test_negatives_are_dropped_to_the_number_of_positives():
-    labels = np.repeat([0, 1, 2], [9, 30, 5])
+    labels, classes = np.repeat([0, 1, 2], [9, 30, 5]), ("equivocal", "Negative", "positive")
     assert np.bincount(
-        labels[classifiers.under_sampled(labels, ("equivocal", "Negative", "positive"), 0)]
+        labels[classifiers.under_sampled(labels, classes, Polarity.of(classes), 0)]
     ).tolist() == [9, 5, 5]
 
 
 def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
     rng, fields = np.random.default_rng(0), sorted((shared / "data/fluorescence").glob("*/*"))
-    assert not any(ema.why_unreadable(read_field(path)) for path in fields)
+    assert not any(fields.why_unreadable(read_field(path)) for path in fields)
     for green in map(read_field, fields[::4]):
         noise = rng.normal(0, 1, green.shape).astype(np.float32)
-        spoiled = {
+        corrupted = {
             "blank": 9 + noise,
             "saturated": (green * 30).clip(0, 255),
             "out of focus": cv2.GaussianBlur(green, (0, 0), 9) + noise,
         }
         assert all(
-            ema.why_unreadable(picture).startswith(cause) for cause, picture in spoiled.items()
+            fields.why_unreadable(picture).startswith(cause) for cause, picture in corrupted.items()
         )
     cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(fields[0])).astype(np.uint16) * 257)
     assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(fields[0]))
     negative = read_field(shared / "data/fluorescence/NEG/NEG-2.png")
     cv2.imwrite(str(tmp_path / "a.tif"), (16 * negative).astype(np.uint16))  # a 12-bit camera
-    assert not ema.why_unreadable(read_field(tmp_path / "a.tif"))
+    assert not fields.why_unreadable(read_field(tmp_path / "a.tif"))
     cv2.imwrite(str(tmp_path / "a.tif"), (green * 500).clip(0, 4095).astype(np.uint16))
-    assert "saturated" in ema.why_unreadable(read_field(tmp_path / "a.tif"))
+    assert "saturated" in fields.why_unreadable(read_field(tmp_path / "a.tif"))
 
 
 def test_a_patient_is_never_on_both_sides_of_a_fold(tmp_path):
@@ -197,7 +215,7 @@ def test_a_patient_is_never_on_both_sides_of_a_fold(tmp_path):
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("slides")
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
-        patched.setattr(ema, "INPUT_SIZE", 64)
+        patched.setattr(fields, "INPUT_SIZE", 64)
         in_process(
             "train",
             drawn.slide_set(folder / "set", 3),
@@ -223,12 +241,12 @@ def test_every_method_is_compared_and_no_bundle_holds_a_pickle(model, tmp_path):
         CARD,
     }
     fresh = drawn.slide_set(tmp_path / "fresh", 3, seed=1)
-    [figures] = in_process(
+    [metrics] = in_process(
         "evaluate", fresh, "--model", model, "--json", "--report", tmp_path / "a.html"
     ).records
-    assert figures["balanced_accuracy"] > 0.8
+    assert metrics["balanced_accuracy"] > 0.8
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
-        patched.setattr(ema, "INPUT_SIZE", 64)
+        patched.setattr(fields, "INPUT_SIZE", 64)
         in_process(
             "train",
             fresh,

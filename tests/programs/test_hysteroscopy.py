@@ -16,21 +16,24 @@ from PIL import ImageColor
 from playwright.sync_api import expect
 from torchvision.ops import roi_align
 
-from calibration import metrics
-from calibration.hysteroscopy import detector, evaluation, search, train
-from calibration.hysteroscopy.batches import repeat_factors
-from calibration.hysteroscopy.boxes import read_boxes
-from calibration.loop import Recipe
-from edge.programs import hysteroscopy
-from edge.scoring.analysis import Analysis
-from edge.scoring.lesions import Lesion, lesions_in, overlaps
-from edge.scoring.tracking import HOLD_S, LesionReader
-from engines.bundle import CARD, CPU_MODEL, GPU_MODEL, WEIGHTS, Bundle
-from engines.cuda import open_gpu
-from engines.errors import InputError
-from engines.manifest import HysteroscopyManifest
-from engines.onnx_runner import OnnxRunner
-from engines.plans import Plans
+from endoscore.calibration.evaluation.metrics import by_class, overall
+from endoscore.calibration.programs.hysteroscopy import detector, evaluation, search, train
+from endoscore.calibration.programs.hysteroscopy.batches import repeat_factors
+from endoscore.calibration.programs.hysteroscopy.boxes import read_boxes
+from endoscore.calibration.programs.hysteroscopy.classes import neoplastic_among
+from endoscore.calibration.training.loop import TrainingConfig
+from endoscore.edge.programs.hysteroscopy import clinical
+from endoscore.edge.programs.hysteroscopy.detections import lesions_in
+from endoscore.edge.programs.hysteroscopy.manifest import HysteroscopyManifest
+from endoscore.edge.programs.hysteroscopy.tracking import HOLD_S, LesionReader
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.scoring.analysis import Analysis
+from endoscore.edge.scoring.lesions import Lesion, iou
+from endoscore.engines.bundle import CARD, CPU_MODEL, GPU_MODEL, WEIGHTS
+from endoscore.engines.runtime.cuda import open_gpu
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
+from endoscore.engines.runtime.plans import Plans
+from endoscore.errors import InputError
 from tests import drawn
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
 from tests.footage import SMALL_PICTURE, screens_of, write_video
@@ -53,7 +56,7 @@ def model(boxes):
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
         patched.setattr(detector, "FULL_SIZE", SIZE)
         patched.setattr(train, "DRAWS", 18)
-        patched.setattr(train, "Tuning", lambda: search.Tuning(rate=1e-3, rois=16))
+        patched.setattr(train, "Tuning", lambda: search.Tuning(learning_rate=1e-3, rois=16))
         in_process(
             "train", boxes, "--program", "hysteroscopy", "--out", boxes.with_name(".model"), *TINY
         )
@@ -64,7 +67,7 @@ def test_the_published_rows_follow_from_their_matrix():
     matrix = np.array([[127, 6, 2], [5, 6, 1], [17, 4, 8]])
     assert {
         name: np.round(100 * np.array(values), 2).tolist()
-        for name, values in metrics.by_class(matrix).items()
+        for name, values in by_class(matrix).items()
     } == {
         "precision": [85.23, 37.5, 72.73],
         "recall": [94.07, 50, 27.59],
@@ -72,9 +75,9 @@ def test_the_published_rows_follow_from_their_matrix():
         "f1": [89.44, 42.86, 40],
         "accuracy": [82.95, 90.91, 86.36],
     }
-    assert round(100 * np.mean(metrics.by_class(matrix)["accuracy"]), 2) == 86.74
-    overall = metrics.overall(matrix)
-    assert [round(overall[name], 3) for name in ("accuracy", "balanced_accuracy", "majority")] == [
+    assert round(100 * np.mean(by_class(matrix)["accuracy"]), 2) == 86.74
+    summary = overall(matrix)
+    assert [round(summary[name], 3) for name in ("accuracy", "balanced_accuracy", "majority")] == [
         0.801,
         0.572,
         0.767,
@@ -99,10 +102,23 @@ def test_a_lesion_is_matched_once_and_a_repeat_is_a_false_alarm():
         ("atypical_hyperplasia", True),
         ("hyperplasia without atypia", False),
         ("non-neoplastic", False),
+        ("Endometrial polyp", False),
+        ("atypical polyp", True),
+        ("EC", True),
+        ("AEH", True),
+        ("sarcoma", True),
     ],
 )
-def test_neoplastic_classes_are_known_by_their_words(name, grave):
-    assert hysteroscopy.is_neoplastic(name) == grave
+def test_every_class_is_neoplastic_unless_it_is_plainly_benign(name, grave):
+    assert neoplastic_among((name,)) == (name,) * grave
+
+
+def test_the_neoplastic_classes_can_be_named_and_an_old_bundle_keeps_its_own(model):
+    assert neoplastic_among(("EC", "EP"), ["ec"]) == ("EC",)
+    fields = json.loads((model / "manifest.json").read_text())
+    assert (fields["format"], type(fields.pop("neoplastic"))) == (2, list)
+    old = HysteroscopyManifest.model_validate(fields | {"format": 1, "classes": ["EC", "cancer"]})
+    assert old.neoplastic == ("cancer",)
 
 
 @given(st.lists(st.floats(0, 1), min_size=4, max_size=4))
@@ -173,7 +189,7 @@ def test_a_search_goes_on_after_a_kill(tmp_path):
         def __init__(self, killed_at=None):
             self.tried, self.killed_at = [], killed_at
 
-        def fit(self, recipe, tuning, _):
+        def fit(self, config, tuning, _):
             self.tried.append(tuning)
             if len(self.tried) == self.killed_at:
                 raise SystemExit  # Optuna does not catch this, so the trial stays "running"
@@ -183,7 +199,9 @@ def test_a_search_goes_on_after_a_kill(tmp_path):
             return -abs(tuning.brightness - 0.7)
 
     def run(trainer):
-        return search.search(trainer, Recipe("", 1), 8, 1, tmp_path / "state", lambda _: None)
+        return search.search(
+            trainer, TrainingConfig("", 1), 8, 1, tmp_path / "state", lambda _: None
+        )
 
     with pytest.raises(SystemExit):
         run(first := Trainer(killed_at=4))
@@ -195,13 +213,13 @@ def test_a_search_goes_on_after_a_kill(tmp_path):
 
 def test_the_factors_decide_what_the_picture_cannot(model, tmp_path):
     fresh = drawn.cavity_set(tmp_path, 60, seed=1)
-    [figures] = in_process(
+    [metrics] = in_process(
         "evaluate", fresh, "--model", model, "--json", "--report", tmp_path / "a.html"
     ).records
-    assert next(iter(figures)) == "neoplastic_recall"
-    assert figures["f1"] > 0.8 < figures["without_factors"]["f1"]
+    assert next(iter(metrics)) == "neoplastic_recall"
+    assert metrics["f1"] > 0.8 < metrics["without_factors"]["f1"]
     assert (
-        figures["balanced_accuracy"] > 0.9 > 0.8 > figures["without_factors"]["balanced_accuracy"]
+        metrics["balanced_accuracy"] > 0.9 > 0.8 > metrics["without_factors"]["balanced_accuracy"]
     )
     assert "commonest class" in (model / CARD).read_text()
 
@@ -209,7 +227,7 @@ def test_the_factors_decide_what_the_picture_cannot(model, tmp_path):
 def test_every_runner_agrees_with_pytorch(model, standins, tmp_path, monkeypatch):
     monkeypatch.setattr(detector, "FULL_SIZE", SIZE)
     bundle, network = (
-        Bundle.open(model),
+        open_bundle(model),
         detector.Detector("test_resnet", 3).eval().requires_grad_(False),
     )
     network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
@@ -222,14 +240,14 @@ def test_every_runner_agrees_with_pytorch(model, standins, tmp_path, monkeypatch
         runners = [OnnxRunner(bundle.read(name)) for name in (CPU_MODEL, GPU_MODEL)]
         runners.append(Plans(tmp_path, gpu).build(bundle, lambda *_: None))
         for factors in map(
-            hysteroscopy.encode_factors, ({"menopause": 1}, {"menopause": 0, "age": 40})
+            clinical.encode_factors, ({"menopause": 1}, {"menopause": 0, "age": 40})
         ):
             outputs = network(torch.from_numpy(picture)[None], torch.from_numpy(factors)[None])
             expected = lesions_in(tuple(one[0].numpy() for one in outputs))[0]
             for runner in runners:
                 found = lesions_in(runner.run(picture, factors))[0]
-                assert (*found.corners, found.confidence, *found.chances) == pytest.approx(
-                    (*expected.corners, expected.confidence, *expected.chances), abs=0.1
+                assert (*found.corners, found.confidence, *found.probabilities) == pytest.approx(
+                    (*expected.corners, expected.confidence, *expected.probabilities), abs=0.1
                 )
 
 
@@ -280,7 +298,7 @@ def test_stills_and_videos_give_boxes_in_their_own_pixels(model, boxes, clip, tm
         "score", boxes.with_name("0.jpg"), clip, "--model", model, "--json", *outputs
     ).records
     corners = [still["boxes"][0][key] for key in ("xmin", "ymin", "xmax", "ymax")]
-    assert overlaps(np.array(corners), np.array(read_boxes(boxes)[0].boxes)) > 0.5
+    assert iou(np.array(corners), np.array(read_boxes(boxes)[0].boxes)) > 0.5
     [lesion] = video["boxes"]
     assert SMALL_PICTURE.x < lesion["xmin"] < lesion["xmax"] < SMALL_PICTURE.right
     assert video["assessable"] == pytest.approx(13 / 14, abs=0.01)
@@ -308,7 +326,7 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
     colours = np.array(
         [
             ImageColor.getrgb(one)
-            for one in (hysteroscopy.NEOPLASTIC_COLOUR, *hysteroscopy.OTHER_COLOURS[:2])
+            for one in (clinical.NEOPLASTIC_COLOUR, *clinical.OTHER_COLOURS[:2])
         ]
     )
     with av.open(str(tmp_path / "out.mkv")) as file:
@@ -336,7 +354,7 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
     assert sign(client, 1).status_code == 303
     text = pdf_text(*exported(store, "pdf"))
     assert all(
-        part in text for part in ("benign focal neoplastic", "menopause yes", hysteroscopy.CAUTION)
+        part in text for part in ("benign focal neoplastic", "menopause yes", clinical.CAUTION)
     )
     assert len(fhir_resources(exported(store, "fhir")[0].read_bytes())["Observation"]) == 2
     for path in exported(store, "dicom"):
@@ -356,5 +374,5 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
     client.send("/cases/1/amend")
     client.send("/cases/1/answer", item=1, key="label", choice="rejected")
     sign(client, 1, reason="Findings completed")
-    assert hysteroscopy.CAUTION in exported(store, "text")[0].read_text()
+    assert clinical.CAUTION in exported(store, "text")[0].read_text()
     assert len(exported(store, "dicom")) == 2  # the report, and the clinician's own photograph

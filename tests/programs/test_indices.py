@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge.programs import indices
+from endoscore.edge.programs.skin import indices
 from tests.support import in_process
 
 SCORAD = {

@@ -14,22 +14,22 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 from playwright.sync_api import expect
 
-from calibration.skin import train
-from calibration.skin.evaluation import balanced_accuracy, rmae, why_withheld
-from calibration.skin.labels import read_ratings
-from edge.files.skin import why_unreadable
-from edge.programs import skin
-from edge.video.photographs import read_photograph
-from engines.bundle import Bundle
-from engines.errors import InputError
-from engines.manifest import Sign
+from endoscore.calibration.programs.skin import train
+from endoscore.calibration.programs.skin.evaluation import balanced_accuracy, rmae, why_withheld
+from endoscore.calibration.programs.skin.labels import read_ratings
+from endoscore.edge.media.photographs import read_photograph
+from endoscore.edge.programs.registry import open_bundle
+from endoscore.edge.programs.skin import signs
+from endoscore.edge.programs.skin.manifest import Sign
+from endoscore.edge.programs.skin.reader import why_unreadable
+from endoscore.errors import InputError
+from endoscore.webui import pictures
 from tests import drawn
 from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen, type_in
 from tests.forms import client_of, sign
 from tests.support import in_process, install
 from tests.untrained import TINY, from_scratch
 from tests.validators import check_dicom, exported, fhir_resources, pdf_text
-from webui import pictures
 
 GRADED = Sign(key="edema", levels=tuple("0123"), graded=True)
 
@@ -57,8 +57,8 @@ def test_the_published_examples_of_the_metrics():
     palsy = Sign(key="facial_palsy", levels=tuple("123456"), graded=True)
     assert rmae(np.array([2, 4, 6]), np.array([3, 4, 5]), palsy) == pytest.approx(13.33, abs=0.01)
     edges, truth = Sign(key="edges", levels=tuple("abc"), graded=False), np.repeat([0, 1, 2], 10)
-    called = np.where(np.arange(30) % 10 < np.repeat([9, 5, 4], 10), truth, (truth + 1) % 3)
-    assert balanced_accuracy(truth, called, edges) == pytest.approx(60)
+    predicted = np.where(np.arange(30) % 10 < np.repeat([9, 5, 4], 10), truth, (truth + 1) % 3)
+    assert balanced_accuracy(truth, predicted, edges) == pytest.approx(60)
     assert "not over" in why_withheld(edges, 60, 33, 30)
     assert "constant" in why_withheld(GRADED, 15, 15, 30)
     assert all(why_withheld(GRADED, value, 30, 30) for value in (20, np.nan))
@@ -67,10 +67,10 @@ def test_the_published_examples_of_the_metrics():
 
 @given(st.lists(st.floats(-8, 8), min_size=3, max_size=3), st.integers(0, 3))
 def test_the_corn_loss_is_the_likelihood_of_what_is_reported(logits, grade):
-    chances = skin.chances_of(np.array(logits), GRADED)
+    probabilities = signs.probabilities_of(np.array(logits), GRADED)
     loss = train.corn_loss(torch.tensor([logits]), torch.eye(4)[[grade]])
-    assert (chances.sum(), float(loss) * min(grade + 1, 3)) == pytest.approx(
-        (1, -np.log(chances[grade])), abs=1e-3
+    assert (probabilities.sum(), float(loss) * min(grade + 1, 3)) == pytest.approx(
+        (1, -np.log(probabilities[grade])), abs=1e-3
     )
 
 
@@ -107,18 +107,18 @@ def test_ratings_as_a_clinic_saves_them_give_one_consensus(ratings):
 
 
 def test_a_sign_is_reported_only_if_it_passed(model, ratings, tmp_path):
-    signs = Bundle.open(model).manifest.signs
+    signs = open_bundle(model).manifest.signs
     passed = {one.key for one in signs if not one.withheld}
     assert len(signs) == 13 > len(passed) > 0
     [result] = in_process("score", ratings.with_name("0.jpg"), "--model", model, "--json").records
-    assert set(result["signs"]) == passed == set(skin.SIGNS) - set(result["withheld"])
+    assert set(result["signs"]) == passed == set(signs.SIGNS) - set(result["withheld"])
     assert all({"code", "system", "value", "scale"} <= set(one) for one in result["signs"].values())
     assert len([Observation.model_validate(one) for one in result["fhir"]]) == len(passed)
     fresh = drawn.skin_set(tmp_path, 24, seed=1)
-    [figures] = in_process(
+    [metrics] = in_process(
         "evaluate", fresh, "--model", model, "--json", "--report", tmp_path / "a.html"
     ).records
-    erythema = figures["signs"]["erythema"]
+    erythema = metrics["signs"]["erythema"]
     assert erythema["interval"][0] <= erythema["rmae"] <= erythema["interval"][1]
     assert set(erythema["by_skin_tone"]) == {"1", "3", "5"}
     assert 0 < erythema["between_raters"] < erythema["constant"]
@@ -130,14 +130,14 @@ def test_phone_pictures_are_read_upright_and_poor_ones_get_advice(shared, tmp_pa
     for path in (shared / "data/views/skin").iterdir():
         photograph = read_photograph(path)
         assert why_unreadable(photograph, 224) == why_unreadable(photograph // 2, 224) == ""
-        spoiled = {
+        corrupted = {
             "blurred": cv2.GaussianBlur(photograph, (0, 0), len(photograph) / 80),
             "too dark": photograph // 7,
             "overexposed": cv2.convertScaleAbs(photograph, alpha=400 / photograph.mean()),
             "too small": photograph[:200],
         }
         assert all(
-            why_unreadable(picture, 224).startswith(cause) for cause, picture in spoiled.items()
+            why_unreadable(picture, 224).startswith(cause) for cause, picture in corrupted.items()
         )
     upright, exif = Image.fromarray(photograph).resize((2400, 1800)), Image.Exif()
     exif[0x0112] = 6

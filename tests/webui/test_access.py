@@ -8,12 +8,12 @@ import urllib.request
 
 import pytest
 
-from edge.store.cases import Case
+from endoscore.edge.review.case import Case
+from endoscore.webui.access import Access
 from tests.browsing import serving
 from tests.cases import store_procedure
 from tests.forms import client_of, token_in
 from tests.support import endoscore, free_port, until
-from webui.access import Access
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from edge.settings import change_setting, read_settings
-from edge.store.cases import Case
-from edge.store.patients import Patient
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import change_setting, read_settings
+from endoscore.edge.store.patients import Patient
 from tests.browsing import (
     address_of,
     inspect,
@@ -149,7 +149,7 @@ def test_correcting_signing_and_amending(size, browser, store, bundle):
         inspect(page, "history", "History")
         type_in(page, "Search", "Q")
         expect(page.get_by_text("No cases.")).to_be_visible()
-    assert [one["grade"] for one in case.signatures()] == [3, 2]
+    assert [one.grade for one in case.signatures()] == [3, 2]
 
 
 def test_blinding_markup_and_idle_names(browser, store, bundle):

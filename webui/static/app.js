@@ -62,18 +62,18 @@ document.addEventListener("click", (event) => {
 
 // A screen that is being typed on or signed is left alone until that is done.
 const isOccupied = () => document.querySelector(".busy, #keyboard, [name=born], [name=version]");
-const shownAs = document.querySelector("#glance")?.dataset.recording;
+const shownAs = document.querySelector("#live-status")?.dataset.recording;
 let recording = shownAs === undefined ? undefined : Number(shownAs) || null;
 
 async function follow() {
-  const glance = document.querySelector("#glance");
+  const liveStatus = document.querySelector("#live-status");
   try {
-    const now = await (await fetch(glance ? "/now?glance" : "/now", { signal: AbortSignal.timeout(900) })).json();
-    if (glance) glance.innerHTML = now.glance;
+    const now = await (await fetch(liveStatus ? "/now?live_status" : "/now", { signal: AbortSignal.timeout(900) })).json();
+    if (liveStatus) liveStatus.innerHTML = now.live_status;
     if (recording === undefined) recording = now.recording;
     if (now.recording !== recording && !isOccupied()) return location.assign(now.recording ? "/" : `/cases/${recording}`);
   } catch {
-    if (glance) glance.textContent = "The box does not answer."; // never leave an old grade showing
+    if (liveStatus) liveStatus.textContent = "The box does not answer."; // never leave an old grade showing
   }
   setTimeout(follow, ASK_EVERY_MS);
 }

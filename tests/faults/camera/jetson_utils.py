@@ -12,10 +12,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from edge.live.video_process import VideoProcess
-from edge.video.badge import place
-from edge.video.gst import Gst
-from edge.video.overlay import screen_of
+from endoscore.edge.live.video.badge import place
+from endoscore.edge.live.video.gst import Gst
+from endoscore.edge.live.video.overlay import screen_of
+from endoscore.edge.live.video_process import VideoProcess
 
 ROOM = Path(os.environ["CAMPAIGN_ROOM"])
 FPS = 12

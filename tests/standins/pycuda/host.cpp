@@ -17,9 +17,9 @@ static int barriers_met, barriers_open;
 KERNEL_SOURCE
 
 struct Arguments { Job job; float *picture, *tiles; };
-extern "C" std::size_t shrink_argument_size() { return sizeof(Arguments); }
+extern "C" std::size_t preprocess_argument_size() { return sizeof(Arguments); }
 
-extern "C" void shrink_launch(const Arguments* given, unsigned gx, unsigned gy, unsigned bx, unsigned by) {
+extern "C" void preprocess_launch(const Arguments* given, unsigned gx, unsigned gy, unsigned bx, unsigned by) {
     gridDim = {gx, gy};
     for (blockIdx.y = 0; blockIdx.y < gy; ++blockIdx.y)
         for (blockIdx.x = 0; blockIdx.x < gx; ++blockIdx.x) {
@@ -29,7 +29,7 @@ extern "C" void shrink_launch(const Arguments* given, unsigned gx, unsigned gy, 
                 for (threadIdx.y = 0; threadIdx.y < by; ++threadIdx.y)
                     for (threadIdx.x = 0; threadIdx.x < bx; ++threadIdx.x) {
                         barriers_met = 0;
-                        shrink(given->job, given->picture, given->tiles);
+                        preprocess(given->job, given->picture, given->tiles);
                     }
             } while (barriers_met > barriers_open);
         }

@@ -1,0 +1,1 @@
+"""How each program is trained and evaluated: a folder here, whose `program.py` has `LEARNER`."""

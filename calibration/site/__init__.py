@@ -1,0 +1,1 @@
+"""Learn a video processor's screen."""

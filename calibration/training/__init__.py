@@ -1,0 +1,1 @@
+"""The network, the augmentations and the loop that all programs train with."""

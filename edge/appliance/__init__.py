@@ -1,0 +1,1 @@
+"""What looks after a box: installing engines, checks and background jobs."""

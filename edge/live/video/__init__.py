@@ -1,0 +1,1 @@
+"""The GStreamer pipeline from the capture card to the monitor."""

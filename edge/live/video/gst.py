@@ -1,0 +1,44 @@
+"""GStreamer, which only the live box needs."""
+
+import ctypes
+from typing import Any
+
+from endoscore.errors import DeviceError
+from endoscore.schema import Array
+
+ADVICE = "`./build.sh demo` installs it on Debian and Ubuntu."
+
+try:
+    import gi
+
+    gi.require_version("Gst", "1.0")
+    gi.require_version("GstVideo", "1.0")
+    from gi.repository import GLib, Gst, GstVideo
+except (ImportError, ValueError) as error:
+    raise DeviceError(f"live video needs GStreamer and PyGObject ({error}). {ADVICE}") from error
+
+__all__ = ["GLib", "Gst", "GstVideo", "copy_into", "parse"]
+
+Gst.init(None)
+
+_extract = ctypes.CDLL("libgstreamer-1.0.so.0").gst_buffer_extract
+_extract.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_size_t]
+_extract.restype = ctypes.c_size_t
+
+
+def copy_into(buffer: Any, destination: Array) -> None:
+    """Copy natively and without the GIL. Mapping a buffer in PyGObject would copy it twice."""
+    _extract(
+        hash(buffer), 0, destination.ctypes.data, destination.nbytes
+    )  # its hash is its address
+
+
+def parse(description: str, as_bin: bool = False) -> Any:
+    """Build elements, and refuse a missing one or an unknown property, which differ by system."""
+    strict = Gst.ParseFlags.FATAL_ERRORS
+    try:
+        if as_bin:
+            return Gst.parse_bin_from_description_full(description, False, None, strict)
+        return Gst.parse_launch_full(description, None, strict)
+    except GLib.Error as error:
+        raise DeviceError(f"GStreamer lacks a part ({error.message}). {ADVICE}") from error

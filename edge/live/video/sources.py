@@ -1,0 +1,174 @@
+"""Where the picture comes from. Each source is a GStreamer bin that feeds the same pipeline."""
+
+import ctypes
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from endoscore.edge.live.video.card import Card
+from endoscore.edge.live.video.gst import Gst, parse
+from endoscore.edge.media import phantom
+from endoscore.edge.media.recordings import Recording
+from endoscore.edge.scoring.frame import Colour
+from endoscore.edge.settings import JETSON_UTILS, PHANTOM, Capture
+from endoscore.errors import DeviceError
+
+PHANTOM_HEIGHT, PHANTOM_FPS = 720, 30
+PACED = "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! clocksync name=out"
+# jetson-utils' names, with GStreamer's and the bits to a pixel.
+RAW_FORMATS = {
+    "uyvy": ("UYVY", 16),
+    "yuyv": ("YUY2", 16),
+    "nv12": ("NV12", 12),
+    "i420": ("I420", 12),
+}
+
+
+class Source:
+    """Where the pipeline's frames come from."""
+
+    colour: Colour | None = None  # where the source knows better than GStreamer's caps
+    interlaced = False
+
+    def __init__(self, description: str) -> None:
+        self.bin = parse(description, as_bin=True)
+        self.pad = Gst.GhostPad.new("src", self.bin.get_by_name("out").get_static_pad("src"))
+        self.bin.add_pad(self.pad)
+
+    def has_changed(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        self.bin.set_state(Gst.State.NULL)
+
+
+class Slate(Source):
+    """Black, in place of a lost signal, so that the last picture never passes for a live one."""
+
+    def __init__(self, width: int, height: int) -> None:
+        caps = f"video/x-raw,format=I420,width={width},height={height},framerate=20/1"
+        super().__init__(f"videotestsrc is-live=true pattern=black ! {caps} ! identity name=out")
+
+
+class FileSource(Source):
+    """A recording, played at its own pace."""
+
+    def __init__(self, path: Path) -> None:
+        with closing(Recording(path)) as recording:
+            colour = next(iter(recording)).colour
+        if colour.matrix != "rgb":  # so that a file is read here as `endoscore score` reads it
+            self.colour = colour._replace(bits=8)
+        super().__init__(f"filesrc name=file ! decodebin ! video/x-raw ! {PACED}")
+        self.bin.get_by_name("file").set_property("location", str(path))
+
+
+class PhantomSource(Source):
+    """The drawn colon."""
+
+    def __init__(self, once: bool) -> None:
+        phantom.prepare()
+        self._once = once
+        self._index = 0
+        caps = (
+            f"video/x-raw,format=I420,width={PHANTOM_HEIGHT * 16 // 9},height={PHANTOM_HEIGHT},"
+            f"framerate={PHANTOM_FPS}/1,colorimetry=bt601,pixel-aspect-ratio=1/1"
+        )
+        super().__init__(f'appsrc name=feed format=time caps="{caps}" ! {PACED}')
+        self.bin.get_by_name("feed").connect("need-data", self._feed)
+
+    def _feed(self, feed: Any, _: int) -> None:
+        seconds = self._index / PHANTOM_FPS
+        if self._once and seconds >= phantom.DURATION_S:
+            feed.emit("end-of-stream")
+            return
+        self._index += 1
+        screen = cv2.cvtColor(phantom.screen_at(seconds, PHANTOM_HEIGHT), cv2.COLOR_RGB2YUV_I420)
+        buffer = Gst.Buffer.new_wrapped(screen.tobytes())
+        buffer.pts = round(seconds * Gst.SECOND)
+        buffer.duration = Gst.SECOND // PHANTOM_FPS
+        feed.emit("push-buffer", buffer)
+
+
+class CardSource(Source):
+    """A V4L2 capture card."""
+
+    ELEMENT = "v4l2src name=card"
+
+    def __init__(self, capture: Capture) -> None:
+        self._card = Card(Path(capture.source))
+        try:
+            self._card.ensure_edid(capture.edid)
+            mode = self._card.lock_on()
+            width, height = mode[:2] if mode else (capture.width, capture.height)
+            self.interlaced = bool(mode and mode.interlaced)  # CSI drivers do not mark fields
+            size = (f",width={width}" if width else "") + (f",height={height}" if height else "")
+            raw = f"video/x-raw,format={{UYVY,YUY2,NV12}}{size}"
+            decoded = f"image/jpeg{size} ! jpegdec" if capture.mjpeg else raw
+            super().__init__(f"{self.ELEMENT} ! {decoded} ! identity name=out")
+            if element := self.bin.get_by_name("card"):
+                element.set_property("device", capture.source)
+        except DeviceError:
+            self._card.close()
+            raise
+
+    def has_changed(self) -> bool:
+        return self._card.has_changed()
+
+    def close(self) -> None:
+        super().close()
+        self._card.close()
+
+
+class JetsonUtilsSource(Source):
+    """Takes its frames raw, because jetson-utils converts all colour as full-range BT.601."""
+
+    def __init__(self, uri: str) -> None:
+        try:
+            self._camera = import_module("jetson_utils").videoSource(
+                uri, options={"zeroCopy": True}
+            )
+        except Exception as error:  # it raises nothing narrower
+            raise DeviceError(
+                f"{uri}: jetson-utils cannot open it ({error}). Build jetson-utils from its "
+                "source, or name the device alone."
+            ) from error
+        self._open = True
+        self._caps = ""
+        super().__init__(
+            "appsrc name=feed is-live=true do-timestamp=true format=time ! identity name=out"
+        )
+        self.bin.get_by_name("feed").connect("need-data", self._feed)
+
+    def _feed(self, feed: Any, _: int) -> None:
+        try:
+            image = None
+            while image is None and self._open:  # None is a time-out
+                image = self._camera.Capture(format="raw", timeout=100)
+            if image is None:
+                return
+            name, bits = RAW_FORMATS[image.format]
+            pixels = ctypes.string_at(image.ptr, image.width * image.height * bits // 8)
+        except Exception:
+            feed.emit("end-of-stream")
+            return
+        caps = f"video/x-raw,format={name},width={image.width},height={image.height},framerate=0/1"
+        if caps != self._caps:
+            self._caps = caps
+            feed.set_property("caps", Gst.Caps.from_string(caps))
+        feed.emit("push-buffer", Gst.Buffer.new_wrapped(pixels))
+
+    def close(self) -> None:
+        self._open = False
+        super().close()
+        self._camera.Close()
+
+
+def open_source(capture: Capture, once: bool = False) -> Source:
+    if capture.source == PHANTOM:
+        return PhantomSource(once)
+    if capture.source.startswith(JETSON_UTILS):
+        return JetsonUtilsSource(capture.source.removeprefix(JETSON_UTILS))
+    return CardSource(capture) if capture.is_live else FileSource(Path(capture.source))

@@ -1,0 +1,1 @@
+"""Stills, recordings, DICOM input and the phantom."""

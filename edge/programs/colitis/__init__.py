@@ -1,0 +1,1 @@
+"""Ulcerative colitis: the Mayo endoscopic subscore of white-light colonoscopy."""

@@ -1,0 +1,110 @@
+"""Lay a clinician's corrections over a timeline, which itself never changes."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from math import inf, isnan
+
+import numpy as np
+
+from endoscore.edge.programs.colitis.flags import EPISODE_GAP_S
+from endoscore.edge.programs.colitis.manifest import ColitisManifest, Timing
+from endoscore.edge.programs.colitis.prediction import grade_of
+from endoscore.edge.programs.colitis.smoothing import Smoother
+from endoscore.edge.scoring.frame_result import NO_GRADE
+from endoscore.edge.scoring.timeline import SLOT_S, Span, episodes, rows_of
+from endoscore.schema import Array
+
+EXCLUDED = b"excluded"
+REGRADE_REACH_S = 10.0  # one picture says little about the bowel further away
+
+
+def _stretch_on_the_monitor(near: Array, time: float, timing: Timing) -> Span:
+    scored = near[near["score"] != NO_GRADE]
+    at = bisect_left(scored["time"], time)
+    if at == len(scored) or scored["time"][at] != time:
+        return time, time
+    changed = (np.diff(scored["score"]) != 0) | (np.diff(scored["time"]) > timing.window_s / 2)
+    starts = np.concatenate([[0], np.flatnonzero(changed) + 1, [len(scored)]])
+    run = np.searchsorted(starts, at, "right")
+    first, last = scored["time"][[starts[run - 1], starts[run] - 1]].tolist()
+    return max(first - timing.window_s, 0.0), last
+
+
+def stretch(timeline: Array, time: float, manifest: ColitisManifest, reach_s: float = inf) -> Span:
+    """Return the span around a frame in which the mucosa looked the same."""
+    near = timeline[rows_of(timeline, (time - reach_s, time + reach_s))]
+    if not manifest.weighings:  # the peak comes from the monitor's grade, which lags the frames
+        return _stretch_on_the_monitor(near, time, manifest.timing)
+    for own in near[rows_of(near, (time, time))]:
+        alike = near["grade"] == own["grade"]
+        if own["grade"] == NO_GRADE:
+            alike &= near["reason"] == own["reason"]
+        for rows in episodes(near["time"], alike, EPISODE_GAP_S):
+            first, last = near["time"][rows[[0, -1]]].tolist()
+            if first <= time <= last:
+                return first, last
+    return time, time
+
+
+def smooth(rows: Array, manifest: ColitisManifest, first: int = 0) -> None:
+    """Set what the monitor would have shown, from the row `first` on."""
+    smoother = Smoother(manifest.timing)
+    smoothed = []
+    for time, severity in zip(rows["time"].tolist(), rows["severity"].tolist(), strict=True):
+        if isnan(severity):
+            smoother.skip(time)
+        smoothed.append(None if isnan(severity) else smoother.add(time, severity))
+    rows["smoothed"][first:] = [
+        np.nan if severity is None else severity for severity in smoothed[first:]
+    ]
+    rows["score"][first:] = [
+        NO_GRADE if severity is None else grade_of(severity, manifest)
+        for severity in smoothed[first:]
+    ]
+
+
+def _smooth_again(timeline: Array, span: Span, manifest: ColitisManifest) -> None:
+    """Only as far as the mean remembers, so that a tap on an hour's footage answers at once."""
+    memory_s = 2 * (manifest.timing.window_s + manifest.timing.flash_s)
+    rows = timeline[rows_of(timeline, (span[0] - memory_s, span[1] + memory_s))]
+    smooth(rows, manifest, rows_of(rows, span).start)
+
+
+def edited(
+    timeline: Array,
+    excluded: Sequence[Span],
+    regraded: Mapping[float, int | None],
+    manifest: ColitisManifest,
+) -> Array:
+    """Return the timeline with spans left out, and frames regraded or, with None, unusable."""
+    if not excluded and not regraded:
+        return timeline
+    result = timeline.view(np.uint8).copy().view(timeline.dtype)
+    changed = []
+    graded = {time: grade for time, grade in regraded.items() if grade is not None}
+    for time, grade in graded.items():
+        [own] = timeline[rows_of(timeline, (time, time))]
+        if grade < (seen := max(own["grade"], own["score"])):
+            span = stretch(timeline, time, manifest, REGRADE_REACH_S)
+            rows = result[rows_of(result, span)]
+            # Frames that looked worse than the one that was judged keep their grade.
+            lowered = (rows["grade"] > grade) & (rows["grade"] <= seen)
+            rows["severity"][lowered] = rows["grade"][lowered] = grade
+            changed.append(span)
+    unusable = [(time - SLOT_S / 2, time + SLOT_S / 2) for time in regraded if time not in graded]
+    for span in (*excluded, *unusable):
+        rows = result[rows_of(result, span)]
+        rows["reason"] = EXCLUDED
+        rows["severity"] = np.nan
+        rows["smoothed"] = np.nan
+        rows["grade"] = rows["score"] = NO_GRADE
+        changed.append((span[1], span[1]))
+    for span in changed:
+        _smooth_again(result, span, manifest)
+    for time, grade in graded.items():  # what the clinician saw counts, however brief
+        if not any(start <= time <= end for start, end in excluded):
+            row = result[rows_of(result, (time, time))]
+            row["grade"] = row["score"] = row["smoothed"] = row["severity"] = grade
+            row["reason"] = b""
+            row["certainty"] = 1
+    return result

@@ -1,0 +1,1 @@
+"""Endomysial antibodies: immunofluorescence slides for coeliac disease."""

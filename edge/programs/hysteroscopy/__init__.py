@@ -1,0 +1,1 @@
+"""Hysteroscopy: lesions of the uterine cavity."""

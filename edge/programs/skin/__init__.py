@@ -1,0 +1,1 @@
+"""Skin: clinical signs in a photograph, and the indices that are made of them."""

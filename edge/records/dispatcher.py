@@ -1,0 +1,106 @@
+"""Empty the outbox, one case and one destination at a time."""
+
+import logging
+
+from endoscore.edge import network
+from endoscore.edge.records.files import report_files, write_files
+from endoscore.edge.records.report import Report, report_of
+from endoscore.edge.review.case import Case
+from endoscore.edge.settings import Fhir, Settings, read_settings
+from endoscore.edge.store import outbox
+from endoscore.edge.store.outbox import Delivery
+from endoscore.edge.store.procedures import Store
+from endoscore.errors import RefusedError, ReviewError, UnreachableError
+
+MAX_ANSWER_BYTES = 10_000_000
+FHIR_JSON = "application/fhir+json"
+
+log = logging.getLogger(__name__)
+
+
+def _to_archive(store: Store, delivery: Delivery, report: Report, settings: Settings) -> str:
+    from endoscore.edge.records.dicom import objects_of
+    from endoscore.edge.records.dimse import store_objects
+    from endoscore.edge.records.pdf import pdf_of
+
+    stored = delivery.delivered.split()
+    objects = [
+        made for made in objects_of(report, pdf_of(report)) if made.SOPInstanceUID not in stored
+    ]
+    if not objects:
+        return ""
+    return store_objects(
+        settings.archive, objects, lambda uid: outbox.note_delivered(store, delivery, uid)
+    )
+
+
+def _to_folder(report: Report, settings: Settings) -> None:
+    files = report_files(report, ["pdf", "dicom", "fhir"], settings)
+    assert settings.records.folder
+    try:
+        # The folder itself is never made: with its stick pulled out, it must be missed.
+        (folder := settings.records.folder / f"case-{report.procedure.uid[:12]}").mkdir(
+            exist_ok=True
+        )
+        write_files(folder, files)
+    except OSError as error:
+        raise UnreachableError(f"The folder cannot be written: {error.strerror}.") from error
+
+
+def _headers(fhir: Fhir) -> dict[str, str]:
+    headers = {"Content-Type": FHIR_JSON, "Accept": FHIR_JSON, "Prefer": "return=minimal"}
+    try:
+        return headers | (
+            {"Authorization": f"Bearer {fhir.token.read_text().strip()}"} if fhir.token else {}
+        )
+    except OSError as error:
+        raise RefusedError("The FHIR server's token cannot be read. Call the engineer.") from error
+
+
+def _to_fhir(report: Report, settings: Settings) -> None:
+    [body] = report_files(report, ["fhir"], settings).values()
+    fhir = settings.fhir
+    assert fhir.url
+    tls = {"ca_certs": str(fhir.ca)} if fhir.ca else {}
+    answer = network.post(
+        "The FHIR server", fhir.url, body, _headers(fhir), MAX_ANSWER_BYTES, **tls
+    )
+    if b"transaction-response" not in answer:  # a proxy's login page says 200 too
+        raise RefusedError("That address did not answer as a FHIR server. Call the engineer.")
+
+
+def _send(store: Store, delivery: Delivery, settings: Settings) -> str:
+    destination = delivery.destination
+    case = Case(store, delivery.procedure, "outbox")
+    report = report_of(case, store.data, settings.records.institution)
+    if destination not in settings.destinations:
+        raise RefusedError("That destination is no longer set. Call the engineer.")
+    if not report.patient.number:
+        raise RefusedError("It has no patient number. Amend it, and enter the patient.")
+    if destination == "archive":
+        return _to_archive(store, delivery, report, settings)
+    (_to_folder if destination == "folder" else _to_fhir)(report, settings)
+    return ""
+
+
+def deliver(store: Store, destination: str) -> bool:
+    """Send what is waiting. Return False as soon as the destination cannot be reached."""
+    while delivery := outbox.next_waiting(store, destination):
+        try:
+            outbox.settle(
+                store, delivery, "sent", _send(store, delivery, read_settings(store.data))
+            )
+        except UnreachableError as error:
+            outbox.settle(store, delivery, "waiting", str(error))
+            return False
+        except (RefusedError, ReviewError) as error:
+            outbox.settle(store, delivery, "refused", str(error))
+        except (
+            OSError,
+            ValueError,
+        ) as error:  # whose text may quote a patient, so only its kind is told
+            log.error("case %d cannot be exported: %s", delivery.procedure, type(error).__name__)
+            outbox.settle(
+                store, delivery, "refused", "Its pictures cannot be read. Call the engineer."
+            )
+    return True

@@ -1,0 +1,1 @@
+"""A case under review: its edits, its signatures and its pictures."""

@@ -1,0 +1,28 @@
+"""What one frame adds to a procedure, in any program."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from endoscore.edge.scoring.lesions import Lesion
+
+NO_PICTURE, DARK, FROZEN = "no picture", "dark", "frozen"  # reasons that every program has
+NO_GRADE = -1
+
+
+class FrameResult(NamedTuple):
+    """What one frame adds to a procedure."""
+
+    time: float
+    reason: str  # empty if the frame is assessable
+    severity: float = np.nan
+    certainty: float = np.nan
+    grade: int = NO_GRADE  # the frame's own
+    smoothed: float = np.nan
+    score: int = NO_GRADE  # the grade of `smoothed`: what the monitor shows
+    usable: float = 0.0
+    in_body: bool = False
+    # The rest is kept with a picture, and not in the timeline.
+    levels: tuple[int, ...] = ()
+    lesions: tuple[Lesion, ...] = ()
+    best: Lesion | None = None  # the lesion that the picture is kept for

@@ -1,1 +1,0 @@
-"""Where frames come from, and how they reach the monitor."""

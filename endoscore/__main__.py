@@ -1,0 +1,3 @@
+from endoscore.cli import main
+
+main()

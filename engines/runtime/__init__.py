@@ -1,0 +1,1 @@
+"""Run a model: with ONNX Runtime, or with TensorRT and CUDA."""

@@ -1,0 +1,1 @@
+"""A fifth program, which lives in the tests alone."""
