@@ -20,6 +20,7 @@ from endoscore.calibration.export.bundling import reference_file, write_bundle
 from endoscore.edge.live.control import request
 from endoscore.edge.live.ring import Packing
 from endoscore.edge.live.shared import Shared, shared_path
+from endoscore.edge.programs.colitis.clinical import VIEWS
 from endoscore.edge.programs.registry import open_bundle
 from endoscore.edge.scoring.frame import Colour
 from endoscore.edge.store.procedures import Store
@@ -35,7 +36,7 @@ FRAMES_A_PROCEDURE = 25_000
 def trivial_bundle(out: Path) -> None:
     answers = {
         "grade_logits": np.float32([[0, 0, 5, 0]]),
-        "view_logits": 9 * np.eye(1, 11, dtype=np.float32),
+        "view_logits": 9 * np.eye(1, len(VIEWS), dtype=np.float32),
     }
     nodes = [
         helper.make_node("Constant", [], [name], value=numpy_helper.from_array(one))

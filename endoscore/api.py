@@ -67,6 +67,8 @@ class Model:
         return self.program.reader(self.bundle, self.site)
 
     def _result(self, source: Input, outcome: FileResult | InputError) -> Result:
+        if isinstance(outcome, FileResult):
+            outcome.record["engine"] = self.bundle.id
         return Result(source, outcome, self.reader.frame_columns, self.program.scale)
 
     def score(self, source: PathLike | Array) -> Result:

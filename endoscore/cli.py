@@ -2,7 +2,6 @@
 
 import gc
 import sys
-import warnings
 from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -10,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from endoscore.console import say
+from endoscore.console import say, silence_libraries
 from endoscore.edge.programs.registry import program_names
 from endoscore.errors import EndoscoreError
 
@@ -54,8 +53,7 @@ def _options(
 def main(arguments: list[str] | None = None) -> None:
     # Start-up is mostly imports, which the collector would scan over and over.
     gc.set_threshold(50_000)
-    # Our own, lower limit refuses such a picture in one line.
-    warnings.filterwarnings("ignore", message=".*decompression bomb")
+    silence_libraries()
     app = typer.Typer(
         callback=_options,
         no_args_is_help=True,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import zip_longest
@@ -110,3 +111,9 @@ def stages() -> Iterator[Stage]:
             return report
 
         yield stage
+
+
+def silence_libraries() -> None:
+    """For our own processes. A caller of the Python API keeps their warnings as they set them."""
+    warnings.filterwarnings("ignore", module="pydicom")  # they quote values, such as names
+    warnings.filterwarnings("ignore", message=".*decompression bomb")  # our own limit is lower

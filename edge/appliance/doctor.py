@@ -183,14 +183,14 @@ class Doctor:
 
 
 def temperature() -> CheckResult:
-    frame_results = {}
+    sensors = {}
     for zone in THERMAL_ZONES.glob("thermal_zone*"):
         # One at a time and unbuffered: an Orin Nano's offline zones fail in odd ways.
         with suppress(OSError, ValueError, TypeError), (zone / "temp").open("rb", 0) as file:
-            frame_results[(zone / "type").read_text().strip()] = int(file.read(16)) / 1000
-    if not frame_results:
+            sensors[(zone / "type").read_text().strip()] = int(file.read(16)) / 1000
+    if not sensors:
         return CheckResult("skip", "no sensor")
-    name, degrees = max(frame_results.items(), key=lambda frame_result: frame_result[1])
+    name, degrees = max(sensors.items(), key=lambda sensor: sensor[1])
     if degrees < WARM_C:
         return CheckResult("ok", f"{degrees:.0f} C at {name}")
     advice = "Clear the vents, and check that the fan turns."

@@ -11,7 +11,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from endoscore.console import OnProgress
+from endoscore.console import OnProgress, silence_libraries
 from endoscore.edge.media.inputs import is_still
 from endoscore.edge.programs.reader import FileResult, Reader, Wanted
 from endoscore.edge.programs.registry import program_of
@@ -60,6 +60,7 @@ def _tasks(paths: list[Path]) -> Iterator[list[Path]]:
 
 @cache
 def _reader_of(job: Job) -> Reader:
+    silence_libraries()
     os.chdir(job.folder)
     if (bundle := Bundle.open(job.model)).id != job.engine:
         raise BundleError(

@@ -2,7 +2,6 @@
 
 import io
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,9 +22,6 @@ from endoscore.schema import Array
 ELEMENT_HEADER_BYTES = 12
 BLOCK_BYTES = 1 << 20
 ITEM = b"\xfe\xff\x00\xe0"
-
-# pydicom's warnings quote the values that it dislikes, and those may be a patient's.
-warnings.filterwarnings("ignore", module="pydicom")
 
 
 @contextmanager

@@ -243,3 +243,20 @@ def test_flagged_pictures_are_shown_and_outlive_signing(new_case, store):
     sign(case, 0)
     [listed] = records("procedures", "--data", store.data)
     assert [Path(flag["file"]).exists() for flag in listed["flags"]] == [True, True]
+
+
+def test_excluding_a_mild_stretch_spares_an_ulcer_within_it(new_case):
+    case = new_case([(60, 0.1), (10, 1.05), (1.2, 2.9), (10, 1.05)])
+    spans = [case.program.stretch(case.assess().timeline, time) for time in (63.0, 75.0)]
+    assert [end for span in spans for end in span] == pytest.approx([60, 69.9, 71.2, 81.1])
+
+
+def test_a_glimpse_is_flagged_in_its_own_segment_though_another_is_as_bad(new_case):
+    case = new_case([(30, 2.9), (30, 0.1), (0.4, 2.9), (30, 0.1)])
+    for segment, time in (("rectum", 0.0), ("sigmoid", 30.0)):
+        case.edit(Edit("segment", segment, time))
+    assessment = case.assess()
+    assert list(assessment.segments.values())[:2] == [3, 0]
+    assert [(one.segment, one.grade) for one in assessment.key_frames if one.flag] == [
+        ("sigmoid", 3)
+    ]

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from endoscore.calibration.programs.colitis.starter.procedures import Simulator, outcomes
+from endoscore.edge.programs.colitis.evidence import BestOfSlot
 from endoscore.edge.programs.colitis.prediction import NOT_COLITIS, grade_of
 from endoscore.edge.programs.colitis.summary import summarise
 from endoscore.edge.scoring.frame_result import NO_GRADE
@@ -140,6 +141,28 @@ def test_a_polyp_or_a_tumour_is_flagged_and_not_graded(manifest):
     [flag] = summary.flags
     assert (summary.score, flag.kind, flag.grade) == (0, "not colitis", None)
     assert flag.time in summary.key_times
+
+
+def test_flashes_that_add_up_are_flagged_and_a_flag_gives_its_own_grades_time(manifest):
+    [flashes] = play([(20, CALM), (0.2, ULCER)] * 15, manifest, fps=5)[0].flags
+    assert (flashes.kind, flashes.grade, flashes.seconds) == ("flashes", 3, 3)
+    summary, _ = play([(300, CALM), (1, MILD), (0.3, ULCER), (1, MILD)], manifest)
+    assert [flag.text for flag in summary.flags] == [
+        "A glimpse of 0.3 s at 5:01 looked like Mayo 3."
+    ]
+
+
+def test_glimpses_between_pale_frames_keep_their_picture(manifest):
+    frame_results, _ = frame_results_of([(9, CALM), *[(1, None), (0.4, ULCER)] * 9], manifest)
+    keeper, kept = BestOfSlot(), []
+    for frame in (frame._replace(in_body=not frame.reason) for frame in frame_results):
+        kept += keeper.release(frame.time)
+        if keeper.wants(frame):
+            keeper.hold(frame, None)
+    timeline = unpack(pack(frame_results))
+    summary = summarise(timeline, [frame.time for frame, _ in kept], manifest)
+    assert (summary.score, summary.evidence[0].score, summary.flags) == (3, 3, ())
+    assert kinds(summarise(timeline, [0.0], manifest)) == ["no picture"]
 
 
 def test_of_many_flags_the_worst_have_pictures_and_the_rest_are_counted(manifest):

@@ -15,16 +15,17 @@ from endoscore.edge.programs.colitis.clinical import (
     modified_mayo,
 )
 from endoscore.edge.programs.colitis.edits import edited
+from endoscore.edge.programs.colitis.flags import flags_in_segments
 from endoscore.edge.programs.colitis.manifest import ColitisManifest
 from endoscore.edge.programs.colitis.segments import peak_segments, weighed_segments
-from endoscore.edge.programs.colitis.summary import summarise
+from endoscore.edge.programs.colitis.summary import leading_times, summarise
 from endoscore.edge.programs.colitis.weighing import counted_grades
 from endoscore.edge.programs.content import CaseContent, Picture
 from endoscore.edge.programs.findings import Findings
 from endoscore.edge.programs.interface import Assessment, Labels
 from endoscore.edge.programs.observations import Figure
 from endoscore.edge.scoring.frame_result import NO_GRADE
-from endoscore.edge.scoring.summary import Summary
+from endoscore.edge.scoring.summary import Flag, Summary
 from endoscore.edge.scoring.timeline import indices_of, rows_of
 from endoscore.edge.scoring.timeline_chart import TimelineChart, chart_of
 from endoscore.formatting import minutes_and_seconds
@@ -58,6 +59,7 @@ class ColitisAssessment(Assessment):
     model_summary: Summary
     timeline: Array
     summary: Summary
+    flags: list[Flag]  # the summary's, and those within a segment
     key_frames: list[KeyFrame]
     segment_of: Array  # for each frame, its place in SEGMENTS, or -1
     segments: dict[str, int | None]
@@ -155,9 +157,8 @@ def assess(
     original = content.timeline
     pictures = content.pictures
     timeline = edited(original, findings.excluded, findings.regraded, manifest)
-    kept = {picture.time for picture in pictures if picture.kind == "candidate"} | set(
-        findings.regraded
-    )
+    kept = {picture.time for picture in pictures if picture.kind == "candidate"}
+    kept |= set(findings.regraded)
     summary = content.summary
     if timeline is not original:
         summary = summarise(timeline, kept, manifest, findings.regraded)
@@ -169,6 +170,12 @@ def assess(
         grades = weighed_segments(timeline, segment_of, findings, summary, manifest)
     else:
         grades = peak_segments(timeline, segment_of, findings, manifest.timing)
+    flags = list(summary.flags)
+    if manifest.weighings and findings.segments:
+        pictured = indices_of(timeline, kept)
+        within = flags_in_segments(timeline, pictured, segment_of, grades, manifest)
+        flags += [flag for flag in within if (flag.grade or 0) <= (summary.score or 0)]
+    flagged = {flag.time: flag.text for flag in flags if flag.time is not None}
     segments = dict(zip(SEGMENTS, map(_grade, grades), strict=True))
 
     # The model's own picks keep their places, so that nothing moves away from under a finger.
@@ -177,11 +184,9 @@ def assess(
     roles |= {frame.time: "evidence" for frame in content.summary.evidence}
     roles |= {frame.time: "unsure" for frame in content.summary.unsure}
     roles |= {picture.time: picture.kind for picture in pictures if picture.kind != "candidate"}
-    for time in (*summary.key_times, *findings.regraded, *findings.journal):
+    for time in (*summary.key_times, *flagged, *findings.regraded, *findings.journal):
         roles.setdefault(time, "evidence")
-    if summary.score is not None:
-        roles |= {frame.time: "sets the score" for frame in summary.evidence[:1]}
-    flags = {flag.time: flag.text for flag in summary.flags}
+    roles |= dict.fromkeys(leading_times(summary, manifest), "sets the score")
     by_time = {picture.time: picture for picture in pictures if picture.time in roles}
     key_frames = [
         KeyFrame(
@@ -191,7 +196,7 @@ def assess(
             _grade(timeline["grade"][row]),
             SEGMENTS[segment_of[row]] if segment_of[row] >= 0 else None,
             findings.levels.get(at, ""),
-            flags.get(at, ""),
+            flagged.get(at, ""),
         )
         for row in indices_of(timeline, by_time)
     ]
@@ -204,6 +209,7 @@ def assess(
         content.summary,
         timeline,
         summary,
+        flags,
         key_frames,
         segment_of,
         segments,

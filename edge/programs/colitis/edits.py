@@ -11,7 +11,7 @@ from endoscore.edge.programs.colitis.manifest import ColitisManifest, Timing
 from endoscore.edge.programs.colitis.prediction import grade_of
 from endoscore.edge.programs.colitis.smoothing import Smoother
 from endoscore.edge.scoring.frame_result import NO_GRADE
-from endoscore.edge.scoring.timeline import SLOT_S, Span, episodes, rows_of
+from endoscore.edge.scoring.timeline import SLOT_S, Span, durations, episodes, rows_of
 from endoscore.schema import Array
 
 EXCLUDED = b"excluded"
@@ -44,6 +44,25 @@ def stretch(timeline: Array, time: float, manifest: ColitisManifest, reach_s: fl
             if first <= time <= last:
                 return first, last
     return time, time
+
+
+def stretch_to_exclude(timeline: Array, time: float, manifest: ColitisManifest) -> Span:
+    """Return the stretch around a frame, short of anything in it that looked worse."""
+    first, last = stretch(timeline, time, manifest)
+    rows = timeline[rows_of(timeline, (first, last))]
+    if not manifest.weighings or first == last:
+        return first, last
+    times = rows["time"]
+    seconds = durations(rows)
+    worse = rows["grade"] > rows["grade"][rows_of(rows, (time, time))].max()
+    for episode in episodes(times, worse, manifest.timing.flash_s):
+        if seconds[episode].sum() <= manifest.timing.flash_s:
+            continue
+        if times[episode[-1]] < time:
+            first = float(times[episode[-1] + 1])
+        elif times[episode[0]] > time:
+            return first, float(times[episode[0] - 1])
+    return first, last
 
 
 def smooth(rows: Array, manifest: ColitisManifest, first: int = 0) -> None:

@@ -3,6 +3,7 @@
 from math import inf
 from typing import Generic, TypeVar
 
+from endoscore.edge.programs.colitis.clinical import VIEWS
 from endoscore.edge.programs.colitis.prediction import NOT_COLITIS
 from endoscore.edge.scoring.frame_result import DARK, NO_PICTURE, FrameResult
 from endoscore.edge.scoring.timeline import SLOT_S
@@ -25,15 +26,16 @@ class BestOfSlot(Generic[Held]):
         self._best: dict[str, tuple[FrameResult, Held]] = {}  # by the frame's reason
         self._slot = 0.0
         self._outside_at = -inf
+        self._was_pale = False
 
     def wants(self, frame_result: FrameResult) -> bool:
         """Tell whether the frame beats the slot's best, before anyone pays to copy it."""
-        if not frame_result.in_body and frame_result.reason not in (DARK, NO_PICTURE):
+        if frame_result.reason == VIEWS[-1]:
             self._outside_at = frame_result.time
-        if (
-            frame_result.reason not in ("", NOT_COLITIS)
-            or frame_result.time - self._outside_at < SETTLE_S
-        ):
+        # A blurred room is named for its blur, so a lone frame among pale ones is no safer.
+        is_settled = frame_result.time - self._outside_at >= SETTLE_S and not self._was_pale
+        self._was_pale = not frame_result.in_body and frame_result.reason not in (DARK, NO_PICTURE)
+        if frame_result.reason not in ("", NOT_COLITIS) or not is_settled:
             return False
         best = self._best.get(frame_result.reason)
         return best is None or _relevance(frame_result) > _relevance(best[0])

@@ -14,6 +14,8 @@ from endoscore.schema import Array
 
 EPISODE_GAP_S = 1.5
 MIN_MILD_S = MIN_NOT_COLITIS_S = 1.0  # anything worse than mild need only outlast a flash
+MIN_FLASHES_S = 1.0  # in all
+MAX_IN_A_SEGMENT = 2
 MAX_WORSE, MAX_NOT_COLITIS = 12, 4  # with a picture each; a last flag counts the rest
 MIN_SCORED_S, MIN_SCORED_SHARE = 10.0, 0.25  # the share is of the time inside the body
 
@@ -55,21 +57,34 @@ def _grade_that_lasts(views: _Views, rows: Array, flash_s: float) -> int:
     return int(np.count_nonzero(at_or_above > flash_s)) - 1
 
 
-def _looked_worse(views: _Views, score: int, manifest: ColitisManifest) -> list[Flag]:
+def _looked_worse(views: _Views, worse: Array, score: int, manifest: ColitisManifest) -> list[Flag]:
+    """Flag the frames that are `worse`, by episode, and then any flashes that add up."""
     timing = manifest.timing
     flags = []
-    for rows in episodes(views.times, views.grades > score, EPISODE_GAP_S):
+    flashes = worse & (views.grades > 1)
+
+    def flag(kind: str, subject: str, rows: Array, grade: int) -> Flag:
+        seconds = round(float(views.seconds[rows].sum()), 2)
+        when = f"{seconds:.1f} s at {minutes_and_seconds(views.times[rows[0]])}"
+        text = f"{subject} of {when} looked like {manifest.scale.name} {grade}."
+        time = _time_of_picture(views, rows)
+        return Flag(kind=kind, text=text, time=time, grade=grade, seconds=seconds)
+
+    for episode in episodes(views.times, worse, EPISODE_GAP_S):
+        grade = _grade_that_lasts(views, episode, timing.flash_s)
+        rows = episode[views.grades[episode] >= grade]
         seconds = views.seconds[rows].sum()
-        grade = _grade_that_lasts(views, rows, timing.flash_s)
         if grade <= score or (grade == 1 and seconds < MIN_MILD_S):
             continue
         kind = "glimpse" if seconds < timing.window_s else "stretch"
         if views.seconds[rows[views.frozen[rows]]].sum() > seconds / 2:
             kind = "frozen"
-        when = f"{seconds:.1f} s at {minutes_and_seconds(views.times[rows[0]])}"
-        text = f"{SUBJECTS[kind]} of {when} looked like {manifest.scale.name} {grade}."
-        time = _time_of_picture(views, rows)
-        flags.append(Flag(kind=kind, text=text, time=time, grade=grade, seconds=round(seconds, 2)))
+        flags.append(flag(kind, SUBJECTS[kind], rows, grade))
+        flashes[episode] &= grade == 1
+    rows = np.flatnonzero(flashes)
+    if views.seconds[rows].sum() > MIN_FLASHES_S:
+        grade = _grade_that_lasts(views, rows, MIN_FLASHES_S)
+        flags.append(flag("flashes", "A run of flashes", rows[views.grades[rows] >= grade], grade))
     return sorted(flags, key=lambda flag: (flag.grade, flag.seconds), reverse=True)
 
 
@@ -96,7 +111,8 @@ def flags_of(
 ) -> tuple[Flag, ...]:
     """Return the flags, worst first. `pictured` are the rows whose picture was kept."""
     views = _Views.of(timeline, pictured)
-    flags = _at_most(_looked_worse(views, score or 0, manifest), MAX_WORSE, "worse than the score")
+    worse = _looked_worse(views, views.grades > (score or 0), score or 0, manifest)
+    flags = _at_most(worse, MAX_WORSE, "worse than the score")
     flags += _at_most(_not_colitis(views), MAX_NOT_COLITIS, "like a polyp or a tumour")
     inside_s = views.seconds[timeline["in_body"] & ~views.frozen].sum()
     if score is not None and scored_s < max(MIN_SCORED_S, MIN_SCORED_SHARE * inside_s):
@@ -105,3 +121,19 @@ def flags_of(
         )
         flags.append(Flag(kind="little footage", text=text, seconds=scored_s))
     return tuple(flags)
+
+
+def flags_in_segments(
+    timeline: Array,
+    pictured: Array,
+    segment_of: Array,
+    grades: list[int],
+    manifest: ColitisManifest,
+) -> list[Flag]:
+    """Flag what looked worse than its own segment, though another segment gave the score."""
+    views = _Views.of(timeline, pictured)
+    flags = []
+    for place, grade in enumerate(grades):
+        worse = (segment_of == place) & (views.grades > max(grade, 0))
+        flags += _looked_worse(views, worse, max(grade, 0), manifest)[:MAX_IN_A_SEGMENT]
+    return flags

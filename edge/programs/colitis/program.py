@@ -70,7 +70,7 @@ class Colitis(VideoProgram[ColitisManifest]):
         return summary.summarise(timeline, kept, self.manifest)
 
     def stretch(self, timeline: Array, time: float) -> Span:
-        return edits.stretch(timeline, time, self.manifest)
+        return edits.stretch_to_exclude(timeline, time, self.manifest)
 
     def accepts(self, edit: Edit) -> bool:
         scale = self.scale

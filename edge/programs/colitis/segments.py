@@ -4,6 +4,7 @@ import numpy as np
 
 from endoscore.edge.programs.colitis.clinical import SEGMENTS
 from endoscore.edge.programs.colitis.manifest import ColitisManifest, Timing
+from endoscore.edge.programs.colitis.summary import leading_times
 from endoscore.edge.programs.colitis.weighing import Footage, weigh, with_judged
 from endoscore.edge.programs.findings import Findings
 from endoscore.edge.scoring.frame_result import NO_GRADE
@@ -30,7 +31,7 @@ def weighed_segments(
         decision = weigh(its_footage, manifest, summary.scored_seconds)
         if decision := with_judged(decision, timeline, judged[segment_of[judged] == place]):
             grades[place] = min(decision.score, summary.score)
-    for row in indices_of(timeline, [frame.time for frame in summary.evidence[:1]]):
+    for row in indices_of(timeline, leading_times(summary, manifest)):
         if segment_of[row] >= 0 and summary.score not in grades:
             grades[segment_of[row]] = summary.score
     return grades

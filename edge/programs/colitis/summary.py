@@ -16,7 +16,7 @@ from endoscore.edge.programs.colitis.weighing import (
     with_judged,
 )
 from endoscore.edge.scoring.frame_result import NO_GRADE, FrameResult
-from endoscore.edge.scoring.summary import Evidence, Summary, length_s
+from endoscore.edge.scoring.summary import Evidence, Flag, Summary, length_s
 from endoscore.edge.scoring.timeline import durations, frame_results_in, indices_of
 from endoscore.schema import Array
 
@@ -49,7 +49,7 @@ def _leading(
         zip(among.tolist(), candidates, strict=True),
         key=lambda pair: (not pair[0], abs(pair[1].grade - decision.score), -pair[1].certainty),
     )
-    return [frame_result for _, frame_result in ranked[:1]]
+    return [frame for is_among, frame in ranked if is_among or frame.grade >= decision.score][:1]
 
 
 def _discarded(timeline: Array) -> dict[str, int]:
@@ -103,6 +103,9 @@ def summarise(
     flagged = [at_time[flag.time] for flag in flags if flag.time is not None and flag.grade]
     candidates = list(frame_results_in(timeline[pictured[scored[pictured]]]))
     leading = _leading(candidates, timeline["time"][decision.rows], decision) if decision else []
+    if score and not leading:
+        text = "No picture was kept of the frames that set the score."
+        flags = (Flag(kind="no picture", text=text), *flags)
     first = dict.fromkeys(map(_evidence_of, leading + flagged))
     worst = sorted(
         candidates,
@@ -148,3 +151,12 @@ def summarise_still(frame_result: FrameResult, manifest: ColitisManifest) -> Sum
         "evidence": (_evidence_of(frame_result),),
     }
     return still.model_copy(update=result)
+
+
+def leading_times(summary: Summary, manifest: ColitisManifest) -> list[float]:
+    """Return the time of the picture that shows the score, if there is one."""
+    return [
+        frame.time
+        for frame in summary.evidence[:1]
+        if summary.score is not None and (frame.score >= summary.score or not manifest.weighings)
+    ]
