@@ -28,6 +28,12 @@ def best_device() -> torch.device:
     return torch.device("cpu")
 
 
+def in_bfloat16_on_cpu() -> torch.autocast:
+    """A CPU that has the instructions trains half as fast again. Any other would be far slower."""
+    is_native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", torch.bfloat16, enabled=is_native)
+
+
 def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 

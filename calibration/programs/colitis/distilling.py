@@ -9,7 +9,7 @@ from torch.nn import functional
 from endoscore.calibration.programs.colitis.batches import Batch, Batches
 from endoscore.calibration.programs.colitis.network import grader
 from endoscore.calibration.programs.colitis.training_set import SampleKind, TrainingSet
-from endoscore.calibration.training.cluster import best_device
+from endoscore.calibration.training.cluster import best_device, in_bfloat16_on_cpu
 from endoscore.calibration.training.loop import TrainingConfig, optimise
 from endoscore.calibration.training.network import V1_WEIGHTS, Network
 from endoscore.console import OnProgress
@@ -33,7 +33,8 @@ def _loss(
     teachers: Sequence[Network],
     projection: nn.Module,
 ) -> Tensor:
-    features = network.features(batch.varied)
+    with in_bfloat16_on_cpu():
+        features = network.features(batch.varied)
     graded = batch.grades.sum(1) / len(heads)
     target = batch.grades
     drift = features.new_zeros(())
