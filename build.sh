@@ -18,7 +18,7 @@ live_packages=(
     gstreamer1.0-plugins-ugly v4l-utils
 )
 test_packages=(
-    chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
+    age chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
 )
 
 need_packages() {

@@ -161,6 +161,7 @@ class Clinic(Record):
     end_after_s: float = Field(default=180, ge=1, le=1800)
     new_case_after_s: float = Field(default=60, ge=1, le=1800)
     keep_days: PositiveInt | None = None
+    lock_after_s: float = Field(default=600, ge=1, le=43_200)
 
 
 class Peer(Record):
@@ -208,6 +209,12 @@ class Hub(Record):
     fingerprint: str | None = Field(default=None, pattern="^([0-9A-Fa-f]{2}:?){32}$")
 
 
+class Backup(Record):
+    """`[backup]`: whom backups are encrypted to."""
+
+    recipient: str | None = Field(default=None, pattern="^age1[a-z0-9]{58}$")
+
+
 class Settings(Record):
     """All of `settings.toml`. `docs/settings.md` explains each key."""
 
@@ -223,6 +230,7 @@ class Settings(Record):
     fhir: Fhir = Fhir()
     records: Records = Records()
     hub: Hub = Hub()
+    backup: Backup = Backup()
 
     @property
     def destinations(self) -> list[str]:

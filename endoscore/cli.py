@@ -15,8 +15,10 @@ from endoscore.errors import EndoscoreError
 
 COMMAND_MODULES = (
     "commands",
+    "edge.commands.deidentify",
     "edge.commands.box",
     "edge.commands.data",
+    "edge.commands.backup",
     "edge.commands.service",
     "edge.commands.checks",
     "edge.commands.engine",

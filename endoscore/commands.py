@@ -175,5 +175,5 @@ def evaluate(
         emit(results.to_dict())
     else:
         results.show()
-    write_report(report, results.page(str(dataset)))
+    write_report(report, results.page(f"engine {opened.bundle.id}"))
     raise typer.Exit(int(bool(results.unreadable)))

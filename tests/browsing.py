@@ -10,6 +10,7 @@ from pathlib import Path
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
+from tests.forms import DOCTOR, PIN, enrol, token_in
 from tests.support import ENDOSCORE, until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -26,18 +27,22 @@ def chromium():
 
 
 def address_of(data):
+    enrol(data)
     port = data / "web.port"
     return f"http://127.0.0.1:{int(until(lambda: port.exists() and port.read_text()))}"
 
 
 @contextmanager
-def touchscreen(browser, address, size=(800, 480)):
+def touchscreen(browser, address, size=(800, 480), signed_in=True):
     viewport = dict(zip(("width", "height"), size, strict=True))
     with browser.new_context(viewport=viewport, has_touch=True, base_url=address) as context:
         page, errors = context.new_page(), []
         page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda asked: asked.url.startswith(address) or errors.append(asked.url))
+        if signed_in:
+            token = token_in(page.request.get("/").text())
+            page.request.post("/clinician", form={"name": DOCTOR, "pin": PIN, "token": token})
         yield page
         assert not errors
 

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import cv2
 import numpy as np
 
 from endoscore.edge.media import phantom
@@ -11,6 +10,7 @@ from endoscore.edge.programs.colitis.stream import StreamReader
 from endoscore.edge.scoring.agreement import soft_labels
 from endoscore.edge.scoring.analysis import Analysis
 from endoscore.edge.scoring.frame import Frame
+from endoscore.edge.scoring.redact import REDACTED, jpeg_of
 from endoscore.edge.scoring.timeline import pack
 
 # Stretches of seconds at a severity. None is blur, a word is another bad view, and FREEZE holds
@@ -57,7 +57,7 @@ def frame_results_of(script, manifest, fps=30):
 @cache
 def _jpeg(grade, variant):
     view = phantom.cut_corners(phantom.view_at((1, 9, 16, 21)[grade] + variant))
-    return cv2.imencode(".jpg", view[..., ::-1])[1].tobytes()
+    return jpeg_of(view, REDACTED)
 
 
 def store_procedure(store, bundle, script=SCRIPT, fps=30):

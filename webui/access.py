@@ -12,10 +12,9 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from endoscore.disk import write_whole
 from endoscore.edge.network import own_certificate
+from endoscore.edge.store.clinicians import check_pin
 from endoscore.engines.bundle import digest
-from endoscore.errors import SettingsError
 
-PIN_DIGITS = (6, 12)
 CODE_LASTS_S = 600
 TRIES, LOCKED_S = 5, 60
 
@@ -65,9 +64,13 @@ class Access:
     def has_pin(self) -> bool:
         return bool(self._get("pin"))
 
+    @property
+    def pin_stamp(self) -> str:
+        """Changes with the PIN, which signs out whoever used the old one."""
+        return digest(f"{self._get('pin')} {self.session_key()}".encode())[:16]
+
     def set_pin(self, pin: str) -> None:
-        if not (pin.isascii() and pin.isdigit() and PIN_DIGITS[0] <= len(pin) <= PIN_DIGITS[1]):
-            raise SettingsError("a PIN has {} to {} digits. Choose another.".format(*PIN_DIGITS))
+        check_pin(pin)
         self._put("pin", generate_password_hash(pin))
 
     def is_pin(self, pin: str) -> bool:

@@ -11,9 +11,11 @@ from werkzeug.exceptions import HTTPException
 from endoscore.edge.appliance.background_jobs import BackgroundJobs
 from endoscore.edge.programs.items import REJECTED
 from endoscore.edge.programs.registry import program_class
+from endoscore.edge.store.clinicians import Clinicians
 from endoscore.errors import EndoscoreError, InputError, ReviewError
 from endoscore.formatting import minutes_and_seconds
 from endoscore.webui import (
+    clinicians,
     engineer,
     engines,
     entries,
@@ -26,6 +28,7 @@ from endoscore.webui import (
 )
 from endoscore.webui.access import Access
 from endoscore.webui.context import Services, clinician
+from endoscore.webui.sign_in import SignIns
 
 TEXTS = {
     403: "That request was refused. Go back, and load the page again.",
@@ -51,7 +54,9 @@ def _problem(error: Exception) -> ResponseReturnValue:
 def create_app(data: Path) -> Flask:
     app = Flask(__name__)
     access = Access(data)
-    app.extensions["endoscore"] = Services(data, access, BackgroundJobs(data))
+    app.extensions["endoscore"] = Services(
+        data, access, BackgroundJobs(data), SignIns(Clinicians(data))
+    )
     app.config.update(
         SECRET_KEY=access.session_key(),
         SESSION_COOKIE_NAME="endoscore",
@@ -66,7 +71,8 @@ def create_app(data: Path) -> Flask:
     app.add_template_filter(json.loads, "from_json")
     app.add_template_filter(minutes_and_seconds, "duration")
     app.add_template_filter(lambda stamp: stamp[:16].replace("T", " "), "when")
-    for module in (guard, ready, review, entries, pictures, records, history, engineer, engines):
+    modules = ready, clinicians, review, entries, pictures, records, history, engineer, engines
+    for module in (guard, *modules):
         app.register_blueprint(module.pages)
     for kind in (EndoscoreError, HTTPException, OSError):
         app.register_error_handler(kind, _problem)

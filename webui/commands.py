@@ -1,4 +1,4 @@
-"""`endoscore web` and `pair`."""
+"""`endoscore web`, `pair` and `clinician`."""
 
 import os
 import socket
@@ -9,10 +9,19 @@ from typing import Annotated
 import typer
 
 from endoscore.console import say
-from endoscore.edge.commands.options import DataFolder, Port
+from endoscore.edge.commands.options import DataFolder, Port, open_store, user
 from endoscore.edge.commands.service import service_settings
 
 app = typer.Typer()
+clinician = typer.Typer(help="Say who may see cases and sign them.", no_args_is_help=True)
+app.add_typer(clinician, name="clinician")
+
+
+def _secret(question: str) -> str:
+    """Never an argument, which other users of the machine could read."""
+    if sys.stdin.isatty():
+        return typer.prompt(question, "", True, True, show_default=False, err=True)
+    return sys.stdin.readline().strip()
 
 
 @app.command()
@@ -44,13 +53,8 @@ def pair(
             store.audit("engineer", "unpaired every tablet")
             say("No tablet is paired now.")
             return
-        if sys.stdin.isatty():
-            question = "The engineer's PIN" + (
-                " (or nothing, to keep it)" if access.has_pin else ""
-            )
-            pin = typer.prompt(question, "", True, True, show_default=False, err=True)
-        else:
-            pin = sys.stdin.readline().strip()
+        or_keep = " (or nothing, to keep it)" if access.has_pin else ""
+        pin = _secret(f"The engineer's PIN{or_keep}")
         if pin or not access.has_pin:
             access.set_pin(pin)
             store.audit("engineer", "set the PIN")
@@ -60,3 +64,43 @@ def pair(
         print(f"On the tablet, open https://{socket.gethostname()}.local:{port}/ or its address.")
         print(f"Accept its certificate only if the SHA-256 fingerprint is\n  {fingerprint}")
         print(f"Then enter this code within {CODE_LASTS_S // 60} minutes: {code}")
+
+
+@clinician.command()
+def add(
+    name: Annotated[str, typer.Argument(help="As it should stand under a report.")],
+    data: DataFolder,
+    badge: Annotated[bool, typer.Option("--badge", help="Read a badge, not a PIN.")] = False,
+) -> None:
+    """Enrol a clinician, or give one a new PIN or badge."""
+    from endoscore.edge.store.clinicians import Clinicians
+
+    os.umask(0o077)
+    data.mkdir(parents=True, exist_ok=True)
+    kind = "badge" if badge else "pin"
+    secret = _secret("Their badge" if badge else "Their PIN")
+    with closing(open_store(data)) as store:
+        name = Clinicians(data).enrol(name, **{kind: secret})
+        store.audit(user(), f"enrolled {name}")
+    say(f"Enrolled {name}.")
+
+
+@clinician.command()
+def remove(name: str, data: DataFolder) -> None:
+    """Sign a clinician out for good. What they have signed stands."""
+    from endoscore.edge.store.clinicians import Clinicians
+
+    with closing(open_store(data)) as store:
+        Clinicians(data).remove(name)
+        store.audit(user(), f"removed {name}")
+    say(f"Removed {name}.")
+
+
+@clinician.command("list")
+def list_clinicians(data: DataFolder) -> None:
+    """List who is enrolled."""
+    from endoscore.edge.store.clinicians import Clinicians
+
+    open_store(data).close()
+    for name in Clinicians(data).enrolled:
+        print(name)

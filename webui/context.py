@@ -13,11 +13,14 @@ from endoscore.edge.live.shared import Shared
 from endoscore.edge.live.status import Signal, Status
 from endoscore.edge.review.case import Case
 from endoscore.edge.settings import Settings, read_settings
+from endoscore.edge.store.clinicians import DEMO_SIGNER
 from endoscore.edge.store.procedures import Store
+from endoscore.engines.bundle import digest
 from endoscore.errors import ReviewError
 from endoscore.webui.access import Access, Attempts
+from endoscore.webui.sign_in import SignIn, SignIns
 
-LIST_LASTS_S = 12 * 3600
+TABLET_COOKIE = "__Host-tablet"
 MAX_TEXT = 120
 
 
@@ -28,6 +31,7 @@ class Services:
     data: Path
     access: Access
     jobs: BackgroundJobs
+    sign_ins: SignIns
     installer: subprocess.Popen[bytes] | None = None
     pin_attempts: Attempts = field(default_factory=Attempts)
     code_attempts: Attempts = field(default_factory=Attempts)
@@ -37,9 +41,16 @@ def services() -> Services:
     return current_app.extensions["endoscore"]
 
 
+def device() -> str:
+    """A tablet is known by the start of its token's hash."""
+    if request.is_secure:
+        return f"tablet {digest(request.cookies.get(TABLET_COOKIE, '').encode())[:6]}"
+    return "touchscreen"
+
+
 def store() -> Store:
     if "store" not in g:
-        g.store = Store(services().data)
+        g.store = Store(services().data, device())
     return g.store
 
 
@@ -63,13 +74,27 @@ def is_recent(since: float, seconds: float) -> bool:
     return 0 <= time.time() - since < seconds
 
 
+def signed_in() -> SignIn | None:
+    if "sign_in" not in g:
+        idle_s = settings().clinic.lock_after_s
+        g.sign_in = services().sign_ins.get(session.get("sign_in", ""), idle_s)
+    return g.sign_in
+
+
 def clinician() -> str:
-    name, since = session.get("clinician", ("", 0))
-    return name if is_recent(since, LIST_LASTS_S) else ""
+    """Return who may see names and sign at this screen, or nothing while it is locked."""
+    if services().sign_ins.clinicians.is_demo:
+        return DEMO_SIGNER
+    return found.name if (found := signed_in()) else ""
+
+
+def stay_signed_in() -> None:
+    if found := signed_in():
+        found.active_at = time.monotonic()
 
 
 def actor() -> str:
-    return clinician() or ("tablet" if request.is_secure else "touchscreen")
+    return clinician() or "not signed in"
 
 
 def case(procedure: int) -> Case:

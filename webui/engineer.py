@@ -14,9 +14,9 @@ from flask.typing import ResponseReturnValue
 from endoscore.disk import write_whole
 from endoscore.edge.programs.registry import video_program_names
 from endoscore.edge.scoring.frame import Area, Frame
-from endoscore.edge.scoring.layout import thumbnail
 from endoscore.edge.scoring.locator import locate
 from endoscore.edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
+from endoscore.edge.scoring.thumbnail import Thumbnail
 from endoscore.edge.settings import change_setting
 from endoscore.edge.store.history import count_by_state
 from endoscore.engines.runtime import jetson
@@ -50,7 +50,9 @@ CHOICES: dict[str, tuple[str, dict[str, object]]] = {
 
 @pages.before_request
 def require_pin() -> ResponseReturnValue | None:
-    if request.endpoint == "engineer.unlock" or is_recent(session.get("unlocked", 0), UNLOCKED_S):
+    since, pin_stamp = session.get("engineer", (0, ""))
+    is_unlocked = is_recent(since, UNLOCKED_S) and pin_stamp == services().access.pin_stamp
+    if is_unlocked or request.endpoint == "engineer.unlock":
         return None
     return redirect("/engineer/unlock", 303)
 
@@ -61,11 +63,11 @@ def unlock() -> ResponseReturnValue:
         attempts = services().pin_attempts
         if attempts.allow() and services().access.is_pin(typed("pin")):
             attempts.succeeded()
-            session["unlocked"] = time.time()
+            session["engineer"] = time.time(), services().access.pin_stamp
             store().audit("engineer", "unlocked")
             return redirect("/engineer", 303)
         flash("That PIN is wrong. After five tries, wait a minute.")
-    session.pop("unlocked", None)
+    session.pop("engineer", None)
     return render_template("unlock.html", has_pin=services().access.has_pin)
 
 
@@ -86,6 +88,20 @@ def setting() -> ResponseReturnValue:
     change_setting(services().data, section, key, CHOICES[name][1][choice])
     store().audit("engineer", f"set {name} to {choice}")
     return redirect("/engineer", 303)
+
+
+@pages.route("/clinicians", methods=["GET", "POST"])
+def enrol() -> ResponseReturnValue:
+    clinicians = services().sign_ins.clinicians
+    if request.method == "GET":
+        return render_template("enrol.html", names=clinicians.enrolled)
+    if name := typed("remove"):
+        clinicians.remove(name)
+        store().audit("engineer", f"removed {name}")
+    else:
+        name = clinicians.enrol(typed("name"), typed("pin"), typed("badge"))
+        store().audit("engineer", f"enrolled {name}")
+    return redirect(request.path, 303)
 
 
 def _findings() -> list[dict[str, str]]:
@@ -181,5 +197,5 @@ def area() -> ResponseReturnValue:
 @pages.get("/screen.jpg")
 def screen() -> ResponseReturnValue:
     """So small and soft that the layout shows, and no name can be read."""
-    small = cv2.GaussianBlur(thumbnail(_screen())[0], (0, 0), 1.6)
+    small = cv2.GaussianBlur(Thumbnail.of(_screen()).rgb, (0, 0), 1.6)
     return cv2.imencode(".jpg", small[..., ::-1])[1].tobytes(), {"Content-Type": "image/jpeg"}

@@ -6,16 +6,20 @@ import socket
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from flask import Blueprint, abort, flash, redirect, render_template, request, session
+from flask import Blueprint, abort, flash, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from endoscore.webui.context import services, store, typed
+from endoscore.webui.context import TABLET_COOKIE, clinician, services, stay_signed_in, store, typed
 
-TABLET_COOKIE = "__Host-tablet"
 API = "/api/"
 MAX_FORM_BYTES = 16_000
 MAX_UPLOAD_BYTES = {"pictures.score": 30_000_000, "pictures.add": 300_000_000}
+# Any page that is not named here needs a clinician. The engineer's have their own PIN.
+NEED_NO_CLINICIAN = {
+    *("static", "guard.pair", "clinicians.sign_in", "clinicians.sign_out", "pictures.score"),
+    *("ready.home", "ready.now", "ready.press", "ready.mark_segment"),
+}
 YEAR_S = 365 * 86400
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -63,7 +67,19 @@ def check() -> ResponseReturnValue | None:
         given = request.form.get("token", "").encode()
         if not hmac.compare_digest(given, form_token().encode()):
             abort(403)
-    return None
+    return _require_clinician()
+
+
+def _require_clinician() -> ResponseReturnValue | None:
+    if request.endpoint in (None, "static"):
+        return None
+    if request.endpoint != "ready.now" and "X-Watching" not in request.headers:
+        stay_signed_in()  # a page that asks by itself is no sign of anyone
+    if request.endpoint in NEED_NO_CLINICIAN or request.path.startswith("/engineer") or clinician():
+        return None
+    # A tap is not replayed, so it leads back to the page that it was on.
+    back = request.full_path if request.method == "GET" else urlsplit(request.referrer or "/").path
+    return redirect(url_for("clinicians.sign_in", next=back.rstrip("?")), 303)
 
 
 @pages.after_app_request

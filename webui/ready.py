@@ -2,9 +2,9 @@
 
 import time
 from dataclasses import astuple, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from flask import Blueprint, redirect, render_template, request, session
+from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from endoscore.edge.clock import typed_date
@@ -15,15 +15,23 @@ from endoscore.edge.programs.findings import Edit
 from endoscore.edge.programs.registry import program_class
 from endoscore.edge.records.dimse import WorklistItem
 from endoscore.edge.store import outbox
-from endoscore.edge.store.history import count_unsigned, ids_after, newest_id, recent_clinicians
+from endoscore.edge.store.history import count_unsigned, ids_after, newest_id
 from endoscore.edge.store.patients import Patient
 from endoscore.edge.store.retention import LOW_GB, free_gb
 from endoscore.engines.slots import Slots
 from endoscore.errors import ReviewError
-from endoscore.webui.context import actor, box_state, case, number, services, settings, store, typed
-
-if TYPE_CHECKING:
-    pass
+from endoscore.webui.context import (
+    actor,
+    box_state,
+    case,
+    clinician,
+    number,
+    services,
+    settings,
+    stay_signed_in,
+    store,
+    typed,
+)
 
 pages = Blueprint("ready", __name__)
 
@@ -56,7 +64,7 @@ def _patient_of(procedure: int | None) -> Patient:
 
 
 @pages.app_template_global()
-def worklist_token(worklist_item: "WorklistItem") -> str:
+def worklist_token(worklist_item: WorklistItem) -> str:
     """A form names the patient and not a place in the list, which may change under a finger."""
     return store().pseudonym("booking", repr(astuple(worklist_item.patient)))
 
@@ -64,7 +72,7 @@ def worklist_token(worklist_item: "WorklistItem") -> str:
 def _worklist() -> dict[str, Any]:
     jobs = services().jobs
     return {
-        "worklist_items": jobs.worklist_items,
+        "worklist_items": jobs.worklist_items if clinician() else [],
         "worklist_trouble": jobs.worklist.trouble,
         "newest": newest_id(store()),
     }
@@ -105,7 +113,10 @@ def now() -> ResponseReturnValue:
         if "live_status" in request.args
         else None
     )
-    return {"recording": _recording(), "live_status": live_status}
+    recording = _recording()
+    if recording and live_status:  # the clinician has both hands on the scope
+        stay_signed_in()
+    return {"recording": recording, "live_status": live_status, "locked": not clinician()}
 
 
 @pages.post("/<any(start, stop):action>")
@@ -168,13 +179,3 @@ def patient() -> ResponseReturnValue:
     else:
         store().expect_patient(entered)
     return redirect(f"/cases/{procedure}" if procedure and procedure != recording else "/", 303)
-
-
-@pages.route("/clinician", methods=["GET", "POST"])
-def identify() -> ResponseReturnValue:
-    signing = request.args.get("sign", type=int)
-    if request.method == "GET":
-        return render_template("clinician.html", recent=recent_clinicians(store()))
-    # The cookie has no date of expiry, which a box with a wrong clock would put in the past.
-    session["clinician"] = typed("name"), time.time()
-    return redirect(f"/cases/{signing}/sign" if signing else "/", 303)

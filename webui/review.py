@@ -21,11 +21,11 @@ from endoscore.schema import Array
 from endoscore.webui.context import (
     actor,
     case,
-    clinician,
     is_blinded,
     number,
     services,
     settings,
+    signed_in,
     store,
     typed,
     whole_number,
@@ -88,6 +88,8 @@ def show(procedure: int) -> ResponseReturnValue:
 def picture(procedure: int) -> ResponseReturnValue:
     """Send the picture nearest to a time."""
     file = store().picture_near(procedure, number("at")) or abort(404)
+    if (viewer := signed_in()) and viewer.is_new_look(procedure):
+        store().audit(viewer.name, "viewed the pictures", procedure)
     return send_from_directory(services().data.absolute(), file)
 
 
@@ -153,8 +155,6 @@ def sign(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
     if is_blinded(opened) or opened.procedure.state == "recording":
         return redirect(f"/cases/{procedure}", 303)
-    if not clinician():
-        return redirect(f"/clinician?sign={procedure}", 303)
     if request.method == "POST":
         _sign(opened)
         return redirect(f"/cases/{procedure}", 303)

@@ -30,7 +30,9 @@ class Evaluation:
     beats_a_constant: bool = True  # one answer for every picture, beyond reasonable doubt
     remarks: Sequence[str] = ()
     unreadable: Sequence[InputError] = ()  # the files that were left out
-    own_page: Callable[[], str] | None = field(default=None, repr=False)  # richer than the tables
+    own_page: Callable[[str], str] | None = field(
+        default=None, repr=False
+    )  # richer than the tables
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `--json` prints."""
@@ -43,10 +45,10 @@ class Evaluation:
         for remark in self.remarks:
             print(remark)
 
-    def page(self, title: str = "") -> str:
+    def page(self, title: str = "a model") -> str:
         """Return a web page that needs no other file."""
         if self.own_page:
-            return self.own_page()
+            return self.own_page(title)
         return render("results.html", title=title, results=self)
 
     def _repr_html_(self) -> str:

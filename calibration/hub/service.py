@@ -1,4 +1,4 @@
-"""The hub's two endpoints. Each request is signed by an enrolled box."""
+"""The hub's endpoints. Each request is signed by an enrolled box."""
 
 import io
 from pathlib import Path
@@ -11,7 +11,7 @@ from endoscore.calibration.hub.store import HubStore
 from endoscore.console import say
 from endoscore.edge.network import own_certificate
 from endoscore.edge.sharing import contribution
-from endoscore.edge.sharing.hub_client import REQUEST, ReleaseRequest
+from endoscore.edge.sharing.hub_client import QUERY, REQUEST, ReleaseRequest, WithdrawalQuery
 from endoscore.edge.web_server import listening
 from endoscore.engines.signing import verify
 from endoscore.errors import EndoscoreError, SignatureError, StoreError
@@ -31,6 +31,12 @@ def create_app(data: Path) -> Flask:
     @app.post("/contributions")
     def take() -> ResponseReturnValue:
         return {"new": hub_store.take(body())}
+
+    @app.post("/withdrawals")
+    def withdrawals() -> ResponseReturnValue:
+        _, query = verify(QUERY, body(), hub_store.enrolled())
+        asked = WithdrawalQuery.model_validate_json(query).patients
+        return {"patients": sorted(hub_store.withdrawn().intersection(asked))}
 
     @app.post("/release")
     def release() -> ResponseReturnValue:

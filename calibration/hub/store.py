@@ -79,6 +79,10 @@ class HubStore:
                 _store(database, enrolled[signer], case, files) for case in contribution.cases
             )
 
+    def withdrawn(self) -> set[str]:
+        with self._database() as database:
+            return {patient for [patient] in database.execute("SELECT patient FROM withdrawn")}
+
     def withdraw_patient(self, pseudonym: str) -> int:
         with self._database() as database:
             return _withdraw_patient(database, pseudonym)

@@ -6,17 +6,20 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from endoscore.edge.scoring.burned_in_text import any_strokes, brightness
+from endoscore.edge.scoring.burned_in_text import find_burned_in_text
 from endoscore.edge.scoring.frame import Area, Colour, Frame, Matrix, rgb_transform, to_rgb
 from endoscore.edge.scoring.freeze import FreezeWatch
 from endoscore.edge.scoring.layout import LayoutTracker
 from endoscore.edge.scoring.preprocess import measure_tiles, resize_plane
+from endoscore.edge.scoring.redact import blacken
 from endoscore.errors import InputError
 from endoscore.schema import Array
 
 SAMPLE_EVERY_S = 0.3
 MAX_SAMPLES = 600  # more footage is sampled more thinly
-TEXT_STAYS = 0.4  # share of the time; a clock's digits change, and a glint never stays so long
+TEXT_EVERY_S = 5.0
+TEXT_STAYS = 0.5  # share of the time; a false mark moves with the mucosa
+LONGER_NAME = 0.06  # of the screen's width, on each side
 MIN_CLIPPED_SHARE = 0.003
 
 
@@ -32,7 +35,8 @@ class Survey:
         self._freeze = FreezeWatch()
         self._areas: list[Area] = []
         self._blacks: list[float] = []
-        self._strokes: Array = np.zeros((1, 1), np.int32)
+        self._texts: list[list[Area]] = []  # on each screen that was searched
+        self._searched_at = -np.inf
         self._sampled_at = -np.inf
 
     def add(self, frame: Frame) -> None:
@@ -48,9 +52,11 @@ class Survey:
         planes = [resize_plane(part, self._input_size) for part in frame.cut(area)]
         if self._freeze.is_frozen(frame.time, measure_tiles(to_rgb(planes, frame.colour))):
             return
-        small = brightness(frame)
-        self._strokes = self._strokes + any_strokes(small)
-        self._blacks.append(float(small[[2, 2, -3, -3], [2, -3, 2, -3]].min()))
+        if frame.time - self._searched_at >= max(TEXT_EVERY_S, 10 * self._every_s):
+            self._searched_at = frame.time
+            self._texts.append(find_burned_in_text(frame.rgb(frame.screen)))
+        corners = frame.planes[0][[4, 4, -5, -5], [4, -5, 4, -5]]
+        self._blacks.append(corners.min() / 2 ** (frame.colour.bits - 8))
         self._areas.append(area)
         self.samples.append(replace(frame, planes=tuple(planes), interlaced=False))
         if len(self.samples) > MAX_SAMPLES:
@@ -70,18 +76,16 @@ class Survey:
         return Area(x, y, right - x, bottom - y)
 
     def text_masks(self) -> tuple[Area, ...]:
-        """Return boxes around the strokes that stayed put while the picture moved."""
+        """Return boxes around the text that stayed put while the picture moved."""
         assert self.screen
-        fixed = (self._strokes > TEXT_STAYS * len(self._areas)).astype(np.uint8)
+        looks = np.zeros((self.screen.height, self.screen.width), np.uint16)
+        for boxes in self._texts:
+            looks += 1 - blacken(np.ones_like(looks), boxes)
+        fixed = (looks > TEXT_STAYS * len(self._texts)).view(np.uint8)
         # Wide, because the next patient's name may be longer.
-        lines = cv2.dilate(fixed, np.ones((9, 61), np.uint8))
-        count, labels, boxes, _ = cv2.connectedComponentsWithStats(lines)
-        ink = np.bincount(labels[fixed > 0], minlength=count)
-        scale = self.screen.height / len(fixed)
-        return tuple(
-            Area(*(round(scale * value) for value in box[:4].tolist())).overlap(self.screen)
-            for box in boxes[ink >= 30]
-        )
+        reach = np.ones((1, round(2 * LONGER_NAME * self.screen.width)), np.uint8)
+        _, _, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(fixed, reach))
+        return tuple(Area(*box) for box in boxes[1:, :4].tolist())
 
     def colour(self) -> Colour:
         """Return the encoding that the pixels show, or the declared one where they do not."""

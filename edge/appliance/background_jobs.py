@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 from endoscore.edge.settings import read_settings
 from endoscore.edge.store import outbox
-from endoscore.edge.store.history import withdrawn_patients
 from endoscore.edge.store.procedures import Store
 from endoscore.edge.store.retention import apply_retention
+from endoscore.edge.store.withdrawals import withdrawn_patients
 from endoscore.errors import EndoscoreError
 
 if TYPE_CHECKING:

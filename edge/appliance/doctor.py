@@ -60,6 +60,7 @@ class Doctor:
             "temperature": temperature,
             "power": power_mode,
             "disk": self.disk,
+            "encryption": self.encryption,
             "clock": clock,
         }
         for name, check in checks.items():
@@ -169,10 +170,20 @@ class Doctor:
                 time.sleep(0.05)
         return CheckResult("fail", f"no press in {PRESS_WITHIN_S} s", wiring)
 
+    @property
+    def _folder(self) -> Path:
+        """Return the data folder or, before there is one, where it will be made."""
+        return next(path for path in (self._data, *self._data.absolute().parents) if path.exists())
+
+    def encryption(self) -> CheckResult:
+        mounted = _output_of("findmnt", "-nvo", "SOURCE", "-T", str(self._folder)).strip()
+        if "crypt" in _output_of("lsblk", "-snlo", "TYPE", mounted).split():
+            return CheckResult("ok", f"{mounted} is encrypted")
+        advice = "Whoever takes the disk can read every name. See the field guide, Encryption."
+        return CheckResult("warn", f"the data disk ({mounted}) is not encrypted by LUKS", advice)
+
     def disk(self) -> CheckResult:
-        folder = next(
-            path for path in (self._data, *self._data.absolute().parents) if path.exists()
-        )
+        folder = self._folder
         if not os.access(folder, os.W_OK):
             return CheckResult("fail", f"{folder} cannot be written", "Run this as the box's user.")
         free = free_gb(folder)

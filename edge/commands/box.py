@@ -14,6 +14,7 @@ import typer
 
 from endoscore.console import say
 from endoscore.edge.commands.data import show_procedures
+from endoscore.edge.commands.deidentify import write_deidentified
 from endoscore.edge.commands.options import DataFolder, ModelOption, Port, open_store
 from endoscore.edge.commands.service import log_to_stderr
 from endoscore.edge.programs.registry import video_program_of
@@ -89,8 +90,10 @@ def run(
 ) -> None:
     """Run the box. Options override settings.toml in the data folder."""
     from endoscore.edge.settings import read_settings
+    from endoscore.edge.store.clinicians import Clinicians
 
     def start(box: Box) -> None:
+        Clinicians(data).end_demo()
         box.start("scorer")
         box.start("video")
         box.start("web")
@@ -102,6 +105,17 @@ def run(
         engine={"bundle": model},
     )
     raise typer.Exit(_run_box(data, settings, start))
+
+
+def _waive_sign_in(data: Path) -> None:
+    """Never for a folder that has real patients or clinicians."""
+    from endoscore.edge.store.clinicians import Clinicians
+    from endoscore.edge.store.history import has_patients
+
+    data.mkdir(0o700, parents=True, exist_ok=True)
+    with closing(open_store(data)) as store:
+        if not (has_patients(store) or Clinicians(data).enrolled):
+            Clinicians(data).start_demo()
 
 
 @app.command()
@@ -127,14 +141,20 @@ def demo(
         box.start("video", "--once")
 
     video = None if _has_screen() else data / "demo.mkv"
+    # A real screen has names on it, so its video is written afterwards, without them.
+    display = "window" if video is None else "none" if path else str(video)
     settings = Settings().with_options(
         capture={"source": str(path.absolute()) if path else PHANTOM},
-        display={"output": str(video or "window")},
+        display={"output": display},
         web={"port": port},
     )
+    _check(settings, data)
+    _waive_sign_in(data)
     say(f"Playing {path or 'the phantom, a drawn colon,'} to {video or 'a window'}.")
     if status := _run_box(data, settings, start):
         raise typer.Exit(status)
+    if path and video:
+        write_deidentified(path, video, badge=True)
     with closing(open_store(data)) as store:
         show_procedures([next(store.newest_first())])
     say(

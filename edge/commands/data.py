@@ -147,28 +147,6 @@ def export(
 
 
 @app.command()
-def backup(data: DataFolder, out: Annotated[Path, typer.Option(metavar="FILE.zip")]) -> None:
-    """Copy every case, the audit and the settings to one file. It holds patients' names."""
-    from endoscore.edge.store.backup import back_up
-
-    with closing(open_store(data)) as store:
-        say(f"Wrote {back_up(store, out, user())} cases to {out}.")
-
-
-@app.command()
-def restore(file: Path, data: DataFolder) -> None:
-    """Put a backup into a data folder that has no cases, while its box is stopped."""
-    from endoscore.edge.live import locks
-    from endoscore.edge.store.backup import restore
-
-    os.umask(0o077)
-    with locks.hold(data, "scorer"):
-        restore(file, data, user())
-    say(f"Restored {file} to {data}. Set the PIN, and pair any tablet, with `endoscore pair`.")
-    say("A backup holds no engines or keys. Until you install yours, the starter grades.")
-
-
-@app.command()
 def clone(
     data: DataFolder,
     out: Annotated[
@@ -206,5 +184,6 @@ def audit(data: DataFolder, as_json: AsJson = False) -> None:
             emit(row._asdict())
     else:
         show_table(
-            ("when", "who", "what", "case"), ([str(cell or "") for cell in row] for row in rows)
+            ("when", "who", "where", "what", "case"),
+            ([str(cell or "") for cell in row] for row in rows),
         )

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from endoscore.edge.store.procedures import Store
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+BackupKey = Annotated[
+    Path | None, typer.Option("--key", metavar="KEY", help="What opens an encrypted backup.")
+]
 DataFolder = Annotated[Path, typer.Option("--data", metavar="DIR", help="The box's data folder.")]
 ModelOption = Annotated[
     Path | None,
@@ -47,4 +50,4 @@ def open_store(data: Path) -> Store:
 
     if not data.is_dir():
         raise BoxError(f"{data}: no such folder. Name the data folder of a box.")
-    return Store(data)
+    return Store(data, "command line")

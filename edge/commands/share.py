@@ -18,7 +18,7 @@ app.add_typer(share, name="share")
 
 def _check_opted_in(data: Path) -> None:
     from endoscore.edge.settings import read_settings
-    from endoscore.edge.store.history import withdrawn_patients
+    from endoscore.edge.store.withdrawals import withdrawn_patients
 
     with closing(open_store(data)) as store:
         if not (read_settings(data).hub.share or withdrawn_patients(store)):
@@ -82,8 +82,8 @@ def send(data: DataFolder) -> None:
 
 @share.command()
 def withdraw(patient: Annotated[str, typer.Argument(metavar="NUMBER")], data: DataFolder) -> None:
-    """Never share this patient again, and have the hub delete what it has."""
-    from endoscore.edge.store.history import withdraw_patient
+    """Never share or learn from this patient again, and have the hub delete what it has."""
+    from endoscore.edge.store.withdrawals import withdraw_patient
 
     with closing(open_store(data)) as store:
         pseudonym, cases = withdraw_patient(store, patient, user())

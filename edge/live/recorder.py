@@ -60,7 +60,7 @@ class Recorder:
     def wait_anew(self, now: float) -> None:
         self._absent_since = now - self.origin
 
-    def read(self, located: LocatedFrame, analysis: Analysis | None) -> FrameResult:
+    def read(self, located: LocatedFrame, analysis: Analysis | str) -> FrameResult:
         return self._reader.read(round(located.frame.time - self.origin, 4), analysis)
 
     def want_photograph(self) -> None:

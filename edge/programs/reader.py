@@ -60,7 +60,7 @@ class Reader(Protocol):
 class Stream(Protocol):
     """Turns the analyses of a video's frames, in order, into their results."""
 
-    def read(self, time: float, analysis: Analysis | None) -> FrameResult: ...
+    def read(self, time: float, analysis: Analysis | str) -> FrameResult: ...
 
 
 class Keeper(Protocol):

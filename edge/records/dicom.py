@@ -79,13 +79,14 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
 
 def _image(report: Report, figure: Figure, number: int) -> Dataset:
     is_photograph = not report.examination.is_endoscopy
-    jpeg = figure.path.read_bytes()
+    jpeg = report.jpeg(figure)
     kind = uid.VLPhotographicImageStorage if is_photograph else uid.VLEndoscopicImageStorage
     made = _object(report, kind, uid.JPEGBaseline8Bit, figure.path.name, figure.body_site)
     made.Modality = "XC" if is_photograph else "ES"
     made.SeriesNumber = 1
     made.InstanceNumber = number
     made.ImageType = ["ORIGINAL", "PRIMARY"]
+    made.BurnedInAnnotation = "NO"
     made.PatientOrientation = ""
     made.AcquisitionContextSequence = []
     made.AnatomicRegionSequence = _coded(report.examination.region)

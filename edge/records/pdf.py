@@ -141,8 +141,8 @@ def _timeline(chart: TimelineChart, scale: Scale) -> Drawing:
     return drawing
 
 
-def _picture(figure: Figure, side: float) -> platypus.Image:
-    with Image.open(figure.path) as image:
+def _picture(report: Report, figure: Figure, side: float) -> platypus.Image:
+    with Image.open(io.BytesIO(report.jpeg(figure))) as image:
         image.thumbnail((PICTURE_PIXELS, PICTURE_PIXELS), reducing_gap=1)
         if figure.corners:
             box = [
@@ -155,13 +155,13 @@ def _picture(figure: Figure, side: float) -> platypus.Image:
     )
 
 
-def _pictures(figures: list[Figure]) -> list[platypus.Flowable]:
-    if not figures:
+def _pictures(report: Report) -> list[platypus.Flowable]:
+    if not (figures := report.figures):
         return []
     across = 2 if len(figures) < 3 else 3
     cells: list[object] = [
         [
-            _picture(figure, WIDTH / across - 8),
+            _picture(report, figure, WIDTH / across - 8),
             platypus.Spacer(0, 2),
             _text(figure.caption, 8, colour=QUIET),
         ]
@@ -187,7 +187,7 @@ def _story(report: Report) -> list[platypus.Flowable]:
         [_about(report)],
         _results(report),
         [_timeline(report.chart, scale)] if report.chart and scale else [],
-        _pictures(report.figures),
+        _pictures(report),
         [_text(note, 8.5) for note in footnotes(report)],
         [_text(report.signature, font=BOLD)],
         [

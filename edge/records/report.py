@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from endoscore.edge.programs.codes import Examination
 from endoscore.edge.programs.observations import Figure, Observation
 from endoscore.edge.review.case import Case
+from endoscore.edge.scoring.redact import fit_to_leave
 from endoscore.edge.scoring.timeline_chart import TimelineChart
 from endoscore.edge.store.history import RETRACTED
 from endoscore.edge.store.patients import Patient
@@ -63,6 +64,9 @@ class Report:
         clinician, time, reason = self.signed
         when = f" on {time[:16].replace('T', ' at ')}" if time else ""
         return f"Signed by {clinician}{when}." + (f" Amended: {reason}." if reason else "")
+
+    def jpeg(self, figure: Figure) -> bytes:
+        return fit_to_leave(figure.path.read_bytes(), self.examination.is_endoscopy)
 
     def identifier(self, *parts: object) -> uuid.UUID:
         """The same for the same thing of the same case, so that sending twice stores once."""

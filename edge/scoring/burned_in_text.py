@@ -1,100 +1,69 @@
-"""Find text that a processor has drawn over the picture."""
+"""Find text in a picture, with the PP-OCR detector that RapidOCR's makers ship in their wheel."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import distribution
+from typing import Any
 
 import cv2
 import numpy as np
 
-from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.frame import Area
 from endoscore.schema import Array
 
-ROWS = 540  # enough to see letters
-LETTER_HEIGHTS = (0.012, 0.075)  # as shares of the screen's height
-FAINT, CLEAR, DARK_LEVEL = 14, 26, 40  # levels away from the surroundings
-REMEMBER_EVERY_S = 2.0
+MODEL = "rapidocr/models/PP-OCRv6_det_small.onnx"
+SIDES = (512, 800)  # a picture's longer side is brought within these, to make its letters legible
+STRIDE = 32
+# A line is looked for above each, since a faint smear over the mucosa can swallow a clear one.
+LEVELS = (0.15, 0.6)
+# The detector marks the core of a line. As shares of the picture, how thick that may be.
+SMALL_CORE, LARGEST_CORE = 0.025, 0.13
+MARGIN = 1.0  # around the core, in its own thickness
 
 
-def brightness(frame: Frame) -> Array:
-    """Return the screen as one 8-bit plane, of `ROWS` rows at the most, with blue as bright."""
-    _, _, width, height = frame.screen
-    size = (width * ROWS // height, ROWS) if height > ROWS else (width, height)
-    planes = frame.cut(frame.screen)
-    is_rgb = frame.colour.matrix == "rgb"
-    light, blue = (
-        cv2.convertScaleAbs(cv2.resize(plane, size), alpha=2.0 ** (8 - frame.colour.bits))
-        for plane in (planes[1:] if is_rgb else planes[:2])
-    )
-    return cv2.max(light, blue if is_rgb else cv2.addWeighted(blue, 5, blue, 0, -5 * 128))
+@cache
+def _detector() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # callers have a picture on each core
+    path = distribution("rapidocr").locate_file(MODEL)
+    return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
 
 
-def bright_strokes(plane: Array, contrast: int = FAINT) -> Array:
-    """Mark with 1 what is thin, and brighter than its surroundings."""
-    reach = max(len(plane) // 70, 3) + 2 | 1
-    raised = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, np.ones((reach, reach), np.uint8))
-    return ((raised > contrast) & (plane > 130)).astype(np.uint8)
+def _text_probabilities(rgb: Array) -> Array:
+    longer = max(rgb.shape[:2])
+    scale = np.clip(longer, *SIDES) / longer
+    size = [max(round(side * scale / STRIDE), 1) * STRIDE for side in rgb.shape[1::-1]]
+    resized = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    bgr = resized[..., ::-1].transpose(2, 0, 1).astype(np.float32) / 127.5 - 1
+    return _detector().run(None, {"x": bgr[None]})[0][0, 0]
 
 
-def any_strokes(plane: Array) -> Array:
-    """Mark black text too, which is much darker than any vessel."""
-    return bright_strokes(plane) | bright_strokes(255 - plane, DARK_LEVEL)
+def _is_a_line(thickness: float, length: float, probabilities: Array) -> bool:
+    """A small false mark costs little. A large one hides mucosa, so it must be long or sure."""
+    if thickness < SMALL_CORE:
+        return probabilities.max() > 0.5
+    least = 0.6 if length > 2.5 * thickness else 0.85
+    return thickness < LARGEST_CORE and probabilities.mean() > least
 
 
-def _crossings(strokes: Array) -> float:
-    """Return how many edges a line through the box meets: two for a glint, and many for a word."""
-    return float(np.quantile(np.count_nonzero(np.diff(strokes, axis=1), axis=1), 0.75))
+def _lines(probabilities: Array, level: float) -> Iterator[Array]:
+    marked = (probabilities > level).view(np.uint8)
+    for outline in cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = core = Area(*cv2.boundingRect(outline))
+        thickness, length = sorted(cv2.minAreaRect(outline)[1])
+        inside = probabilities[core.slices][marked[core.slices] > 0]
+        if _is_a_line(thickness / min(marked.shape), length / min(marked.shape), inside):
+            down = MARGIN * thickness + 2
+            across = 1.5 * down  # for an initial that stands apart
+            yield np.array([x - across, y - down, width + 2 * across, height + 2 * down])
 
 
-def _stands_on_a_line(row: Array) -> bool:
-    height = np.median(row.sum(axis=0))
-    feet = row[::-1].argmax(axis=0)
-    on_line = np.mean(np.abs(feet - np.median(feet)) <= max(0.08 * height, 0.5))
-    return bool(on_line >= 0.7 and row.shape[1] >= 2 * height)
-
-
-def _rows(strokes: Array, thinnest: int) -> list[tuple[Area, Array]]:
-    """Join strokes sideways, and return the box and the shape of each row that has many."""
-    across = len(strokes) // 32 | 1
-    rows = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, across), np.uint8))
-    # Opening parts a row from the glints and the other rows that touch it.
-    rows = cv2.morphologyEx(rows, cv2.MORPH_OPEN, np.ones((thinnest, across), np.uint8))
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(rows)
-    areas = [Area(*box) for box in boxes[1:, :4].tolist()]
-    shapes = [(area, labels[area.slices] == label) for label, area in enumerate(areas, 1)]
-    return [(area, row) for area, row in shapes if _crossings(strokes[area.slices] * row) >= 8]
-
-
-def find_burned_in_text(frame: Frame, earlier: Sequence[Array] = ()) -> list[Area]:
-    """Return boxes around the text, in pixels of the screen.
-
-    One frame shows text only by its shape. With the `brightness` of earlier frames, whatever
-    has stayed in place is text too, because glints move.
-    """
-    screen = brightness(frame)
-    strokes = bright_strokes(screen, CLEAR)
-    low, high = (share * len(strokes) for share in LETTER_HEIGHTS)
-    rows = _rows(strokes, max(round(low), 3))
-    found = [area for area, row in rows if area.height <= high and _stands_on_a_line(row)]
-    if alike := [plane for plane in earlier if plane.shape == screen.shape]:
-        fixed = np.min([any_strokes(plane) for plane in (screen, *alike)], axis=0)
-        found += [area for area, _ in _rows(fixed, 3)]
-    scale = frame.screen.height / len(strokes)
-    pad = round(high / 4)
-    # Padded to take in ascenders, and an initial that stands apart.
-    padded = [(x - 4 * pad, y - pad, w + 8 * pad, h + 2 * pad) for x, y, w, h in found]
-    return [Area(*(round(scale * value) for value in box)).overlap(frame.screen) for box in padded]
-
-
-class EarlierScreens:
-    """Remembers how the screen looked a few seconds ago."""
-
-    def __init__(self) -> None:
-        self._screens: deque[Array] = deque(maxlen=3)
-        self._kept_at = -np.inf
-
-    def before(self, frame: Frame) -> tuple[Array, ...]:
-        screens = tuple(self._screens)
-        if frame.time - self._kept_at >= REMEMBER_EVERY_S:
-            self._kept_at = frame.time
-            self._screens.append(brightness(frame))
-        return screens
+def find_burned_in_text(rgb: Array) -> list[Area]:
+    """Return boxes around the lines of text, in any script, colour and direction."""
+    probabilities = _text_probabilities(rgb)
+    whole = Area(0, 0, *rgb.shape[1::-1])
+    scale = np.tile(np.divide(whole[2:], probabilities.shape[::-1]), 2)
+    boxes = (scale * line for level in LEVELS for line in _lines(probabilities, level))
+    return [Area(*box.round().astype(int).tolist()).overlap(whole) for box in boxes]

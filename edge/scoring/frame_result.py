@@ -6,7 +6,8 @@ import numpy as np
 
 from endoscore.edge.scoring.lesions import Lesion
 
-NO_PICTURE, DARK, FROZEN = "no picture", "dark", "frozen"  # reasons that every program has
+# Reasons that every program has. With two pictures, nothing tells which one is live.
+NO_PICTURE, TWO_PICTURES, DARK, FROZEN = "no picture", "two pictures", "dark", "frozen"
 NO_GRADE = -1
 
 

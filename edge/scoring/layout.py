@@ -1,4 +1,4 @@
-"""Find the endoscopic picture, and the scope-position inset, on a processor's screen."""
+"""Find the endoscopic picture on a processor's screen: the region that is tissue, and moves."""
 
 from collections import deque
 from functools import reduce
@@ -7,19 +7,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from endoscore.edge.scoring.burned_in_text import EarlierScreens
-from endoscore.edge.scoring.frame import Area, Frame, to_rgb
+from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.frame_result import NO_PICTURE, TWO_PICTURES
+from endoscore.edge.scoring.regions import Region, find_regions, upright_seams
+from endoscore.edge.scoring.thumbnail import Thumbnail, sampled
 from endoscore.schema import Array
 
-THUMBNAIL_ROWS = 128
-LIT = 14  # how far from the background a pixel must be, above any noise in the margins
-MAX_BACKGROUND = 80
-TEXT_SHARE = 1 / 18  # of the screen's height: anything thinner is text
+MIN_ROWS = 16
 MIN_PICTURE_SHARE = 0.04
+ANY_COLOUR = 0.1  # dye and narrow-band light hide the colour of tissue, so size counts a little
+RIVAL_SHARE = 0.4  # a picture that is smaller than this, beside another, is a thumbnail
+ASPECTS = (0.8, 1.6)  # of a field of view
 INSET_SHARES = (0.004, 0.2)
 LOOK_EVERY_S = 0.2
 REMEMBER_S = 4.0
-HARD_EDGE = 25  # a step that a picture fading into the dark never makes
+MIN_MOTION, MOTION_RATIO = 0.5, 8.0  # mean levels between looks, and against any rival's
 
 
 class Layout(NamedTuple):
@@ -27,111 +29,108 @@ class Layout(NamedTuple):
 
     picture: Area | None
     inset: Area | None = None
-    framed: bool = False  # every side ends in a hard edge, so this is the whole picture
+    problem: str = NO_PICTURE  # why, if there is no picture
 
 
-def thumbnail(frame: Frame) -> tuple[Array, int]:
-    """Return a small RGB copy of the screen, and how many screen pixels one of its pixels spans."""
-    _, _, width, height = frame.screen
-    step = max(height // THUMBNAIL_ROWS, 1)
-    rows = np.arange(step // 2, height, step)
-    columns = np.arange(step // 2, width, step)
-    samples = [
-        plane.take(rows * plane.shape[0] // height, 0).take(columns * plane.shape[1] // width, 1)
-        for plane in frame.planes
-    ]
-    return to_rgb(samples, frame.colour), step
-
-
-def inset_green(rgb: Array) -> Array:
-    """Mark the flat green of a scope-position inset, which neither tissue nor dye has."""
-    return cv2.inRange(cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV), (70, 150, 100), (88, 255, 255))
-
-
-def contrast_with_background(rgb: Array) -> Array:
-    """Return how far each pixel is from the margins' colour, which need not be true black."""
-    corners = rgb[[0, 0, -1, -1], [0, -1, 0, -1]]
-    background = corners[corners.max(axis=1).argmin()]
-    if background.max() > MAX_BACKGROUND or int(background[0]) - int(background[2]) > LIT:
-        background = np.zeros(3)  # that corner is tissue: the picture fills the screen
-    red, green, blue = cv2.split(cv2.absdiff(rgb, (*map(float, background), 0.0)))  # type: ignore[call-overload]
-    return cv2.max(cv2.max(red, green), blue)
-
-
-def largest_shape(mask: Array) -> Array | None:
-    """Return the outline of the mask's largest shape, once thin strokes are wiped away."""
-    stroke = int(len(mask) * TEXT_SHARE) | 1
-    solid = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((stroke, stroke), np.uint8))
-    outlines, _ = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return max(outlines, key=cv2.contourArea, default=None)
-
-
-def find_inset(rgb: Array) -> Area | None:
-    green = inset_green(rgb)
-    if cv2.countNonZero(green) < INSET_SHARES[0] * green.size:
+def find_inset(thumbnail: Thumbnail) -> Area | None:
+    """Find the flat green of a scope-position inset, which neither tissue nor dye has."""
+    hsv = cv2.cvtColor(thumbnail.rgb, cv2.COLOR_RGB2HSV)
+    green = cv2.inRange(hsv, (70, 150, 100), (88, 255, 255))
+    outlines, _ = cv2.findContours(green, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
         return None
-    outline = largest_shape(cv2.morphologyEx(green, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)))
-    if outline is None:
-        return None
+    outline = max(outlines, key=cv2.contourArea)
     inset = Area(*cv2.boundingRect(outline))
     is_box = cv2.contourArea(outline) > 0.7 * inset.size
-    return inset if is_box and inset.size < INSET_SHARES[1] * green.size else None
+    fits = INSET_SHARES[0] < inset.size / green.size < INSET_SHARES[1]
+    return thumbnail.on_screen(inset) if is_box and fits else None
 
 
-def find_outline(contrast: Array, inset: Area | None) -> Array | None:
-    """Return the outline of the lit part of the picture."""
-    lit = cv2.compare(contrast, LIT, cv2.CMP_GT)  # type: ignore[call-overload]
-    if inset:
-        lit[inset.slices] = 0
-    outline = largest_shape(lit)
-    if outline is None or cv2.contourArea(outline) < MIN_PICTURE_SHARE * lit.size:
-        return None
-    return outline
+def _weight(region: Region) -> float:
+    return cv2.contourArea(region.hull) * (ANY_COLOUR + region.tissue)
 
 
-def is_framed(contrast: Array, area: Area) -> bool:
-    """Tell whether each side of the area is the screen's edge or a hard step to the margin."""
-    height, width = contrast.shape
-    inside = contrast[area.slices]
-    sides = [
-        (area.y == 0, inside[1]),
-        (area.bottom == height, inside[-2]),
-        (area.x == 0, inside[:, 1]),
-        (area.right == width, inside[:, -2]),
-    ]
-    return all(at_edge or np.mean(side > LIT + HARD_EDGE) > 0.3 for at_edge, side in sides)
+def _are_halves(one: Region, other: Region) -> bool:
+    """A shaft or a shadow can part a picture. Two whole ones would make a far longer box."""
+    both = one.area.union(other.area)
+    is_filled = one.area.size + other.area.size > 0.75 * both.size
+    return is_filled and ASPECTS[0] < both.width / both.height < ASPECTS[1]
+
+
+def _joined(one: Region, other: Region) -> Region:
+    hull = cv2.convexHull(np.vstack([one.hull, other.hull]))
+    return Region(one.area.union(other.area), hull, one.tissue)
+
+
+def candidates_in(thumbnail: Thumbnail, within: Area | None = None) -> list[Region]:
+    """Return the likeliest picture, and then any other that could as well be the live one."""
+    if min(thumbnail.rgb.shape[:2]) < MIN_ROWS:
+        return []
+    least = MIN_PICTURE_SHARE * thumbnail.rgb[..., 0].size
+    regions = [region for region in find_regions(thumbnail.rgb) if region.area.size >= least]
+    if within:
+        regions = [one for one in regions if 2 * one.area.overlap(within).size > one.area.size]
+    regions.sort(key=_weight, reverse=True)
+    rivals = [region for region in regions if _weight(region) >= RIVAL_SHARE * _weight(regions[0])]
+    return [_joined(*rivals)] if len(rivals) == 2 and _are_halves(*rivals) else rivals
+
+
+def _exact_area(frame: Frame, thumbnail: Thumbnail, region: Region) -> Area:
+    """Move each side to the pixel, so that the crop is the same whatever lies around it."""
+    rough = thumbnail.on_screen(region.area).overlap(frame.screen)
+    _, _, width, height = frame.screen
+    reach = 2 * thumbnail.step + 1
+    rows = np.linspace(rough.y, rough.bottom, 40, dtype=int)[10:-10]
+    columns = np.linspace(rough.x, rough.right, 40, dtype=int)[10:-10]
+
+    def edge(near: int, length: int, upright: bool) -> int:
+        places = np.arange(near - reach, near + reach)
+        inside = places.clip(0, length - 1)
+        strip = sampled(frame, rows, inside) if upright else sampled(frame, inside, columns)
+        strip = (strip if upright else strip.swapaxes(0, 1)).astype(np.int16)
+        strip[:, places != inside] = 0  # a screen's own edge is a step to black
+        steps = np.abs(np.diff(strip, axis=1)).sum(axis=(0, 2))
+        return int(places[steps.argmax() + 1].clip(0, length))
+
+    left, right = (edge(x, width, upright=True) for x in (rough.x, rough.right))
+    top, bottom = (edge(y, height, upright=False) for y in (rough.y, rough.bottom))
+    return Area(left, top, right - left, bottom - top) if left < right and top < bottom else rough
 
 
 def find_layout(frame: Frame) -> Layout:
-    """Return what one frame shows of the layout."""
-    rgb, step = thumbnail(frame)
-    if min(rgb.shape[:2]) < 16:
-        return Layout(None)
-    contrast = contrast_with_background(rgb)
-    inset = find_inset(rgb)
-    outline = find_outline(contrast, inset)
+    """Return the layout of a still, in which nothing tells which of two pictures is live."""
+    thumbnail = Thumbnail.of(frame)
+    candidates = candidates_in(thumbnail)
+    inset = find_inset(thumbnail)
+    if len(candidates) != 1:
+        return Layout(None, inset, TWO_PICTURES if candidates else NO_PICTURE)
+    return Layout(_exact_area(frame, thumbnail, candidates[0]), inset)
 
-    def on_screen(area: Area) -> Area:
-        return Area(*(step * value for value in area)).overlap(frame.screen)
 
-    if outline is None:
-        return Layout(None, inset and on_screen(inset))
-    picture = Area(*cv2.boundingRect(outline))
-    return Layout(on_screen(picture), inset and on_screen(inset), is_framed(contrast, picture))
+def _is_framed(rgb: Array, area: Area) -> bool:
+    """Tell whether each side is the screen's edge or a seam, so that no part lies in the dark."""
+
+    def has_sides(rgb: Array, rows: slice, columns: slice) -> bool:
+        seams = upright_seams(rgb)[rows]
+        inner = [x for x in (columns.start, columns.stop) if 1 < x < rgb.shape[1] - 1]
+        return all(seams[:, x - 2 : x + 2].any(axis=1).mean() > 0.3 for x in inner)
+
+    rows, columns = area.slices
+    return has_sides(rgb, rows, columns) and has_sides(cv2.transpose(rgb), columns, rows)
 
 
 class LayoutTracker:
     """Follow the layout through a video.
 
-    A dark lumen hides part of the picture for a while, so the picture is all that was lit in
-    the last few seconds. A framed picture that lies elsewhere is a new layout at once.
+    A dark lumen hides part of the picture for a while, so the picture is all that was lit there
+    in the last few seconds. It changes place only for tissue that moves.
     """
 
     def __init__(self) -> None:
-        self.screens = EarlierScreens()
         self._screen: Area | None = None
         self._looked_at = -np.inf
         self._seen: deque[Area] = deque(maxlen=round(REMEMBER_S / LOOK_EVERY_S))
+        self._greens: deque[Array] = deque(maxlen=3)
         self._layout = Layout(None)
 
     def follow(self, frame: Frame) -> Layout:
@@ -139,21 +138,53 @@ class LayoutTracker:
             self._screen = frame.screen
             self._looked_at = -np.inf
             self._seen.clear()
+            self._greens.clear()
             self._layout = Layout(None)
-        if self._layout.picture is None or frame.time - self._looked_at >= LOOK_EVERY_S:
+        is_blank = self._layout.picture is None and self._layout.problem == NO_PICTURE
+        if is_blank or frame.time - self._looked_at >= LOOK_EVERY_S:
             self._looked_at = frame.time
-            self._layout = self._merge(find_layout(frame))
+            self._layout = self._look(frame)
         return self._layout
 
-    def _merge(self, found: Layout) -> Layout:
+    def _motion(self, region: Region) -> float:
+        """The less of the last two changes, since a photograph changes once as it is taken."""
+        if len(self._greens) < 3:
+            return 0.0
+        first, second, third = (green[region.area.slices] for green in self._greens)
+        return min(float(cv2.absdiff(second, other).mean()) for other in (first, third))
+
+    def _moving(self, candidates: list[Region]) -> Region | None:
+        """Return the one that moves, if the others stand still."""
+        fastest, *others = sorted(candidates, key=self._motion, reverse=True)
+        least = max([MIN_MOTION, *(MOTION_RATIO * self._motion(other) for other in others)])
+        return fastest if self._motion(fastest) > least else None
+
+    def _live(self, candidates: list[Region], known: Area | None) -> Region | None:
+        if not candidates:
+            return None
+        moving = self._moving(candidates)
+        if known is None:
+            return candidates[0] if len(candidates) == 1 else moving
+        if moving and moving.tissue > 0.5 and moving.area.size > RIVAL_SHARE / 2 * known.size:
+            return moving
+        staying = (region for region in candidates if _likeness(region.area, known) > 0.5)
+        return next(staying, None)
+
+    def _look(self, frame: Frame) -> Layout:
+        thumbnail = Thumbnail.of(frame)
+        self._greens.append(cv2.extractChannel(thumbnail.rgb, 1))
+        candidates = candidates_in(thumbnail)
         known = self._layout.picture
-        if found.picture:
-            if known and found.framed and _differ(known, found.picture):
-                self._seen.clear()
-            self._seen.append(found.picture)
+        if live := self._live(candidates, known and thumbnail.from_screen(known)):
+            area = _exact_area(frame, thumbnail, live)
+            if known and _likeness(area, known) < 0.85:
+                is_apart = area.overlap(known).size < 0.5 * min(area.size, known.size)
+                if is_apart or _is_framed(thumbnail.rgb, live.area):
+                    self._seen.clear()
+            self._seen.append(area)
         picture = reduce(Area.union, self._seen) if self._seen else None
-        return Layout(picture, found.inset, found.framed)
+        return Layout(picture, find_inset(thumbnail), TWO_PICTURES if candidates else NO_PICTURE)
 
 
-def _differ(area: Area, other: Area) -> bool:
-    return area.overlap(other).size < 0.85 * area.union(other).size
+def _likeness(area: Area, other: Area) -> float:
+    return area.overlap(other).size / area.union(other).size

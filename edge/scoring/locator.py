@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from endoscore.edge.scoring.analysis import Analyser, Analysis
-from endoscore.edge.scoring.burned_in_text import find_burned_in_text
+from endoscore.edge.scoring.analysis import Analyser, Analysis, CpuAnalyser
 from endoscore.edge.scoring.frame import Area, Frame
+from endoscore.edge.scoring.frame_result import NO_PICTURE
 from endoscore.edge.scoring.layout import LayoutTracker, find_layout
 from endoscore.edge.scoring.preprocess import preprocess
-from endoscore.edge.scoring.redact import redacted_jpeg
+from endoscore.edge.scoring.redact import blacken, jpeg_without_text, mucosa_alone
 from endoscore.edge.scoring.site import SiteProfile
+from endoscore.engines.bundle import Bundle
+from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.schema import Array
 
 
@@ -20,7 +22,7 @@ class LocatedFrame(NamedTuple):
     picture: Area | None
     inset: Area | None = None
     text_masks: tuple[Area, ...] = ()
-    earlier: tuple[Array, ...] = ()  # the screen some seconds before, to tell text from glints
+    problem: str = NO_PICTURE  # why, if there is no picture
 
     @property
     def area(self) -> Area:
@@ -33,9 +35,13 @@ class LocatedFrame(NamedTuple):
     def copy(self) -> "LocatedFrame":
         return self._replace(frame=self.frame.copy())
 
+    def mucosa(self) -> Array:
+        """Return the field of view, in which there may still be text."""
+        return blacken(mucosa_alone(self.frame, self.area), self.text_masks, self.area)
+
     def jpeg(self) -> bytes:
-        masks = *self.text_masks, *find_burned_in_text(self.frame, self.earlier)
-        return redacted_jpeg(self.frame, self.area, masks)
+        """Return the picture as it may be stored. Finding text is too slow for every frame."""
+        return jpeg_without_text(self.mucosa())
 
 
 def locate(
@@ -45,10 +51,9 @@ def locate(
     site = site if site and site.describes(frame) else None
     frame = site.recolour(frame) if site else frame
     layout = tracker.follow(frame) if tracker else find_layout(frame)
-    earlier = tracker.screens.before(frame) if tracker else ()
     if site:
-        return LocatedFrame(frame, site.picture, layout.inset, site.text_masks, earlier)
-    return LocatedFrame(frame, layout.picture, layout.inset, (), earlier)
+        return LocatedFrame(frame, site.picture, layout.inset, site.text_masks)
+    return LocatedFrame(frame, layout.picture, layout.inset, (), layout.problem)
 
 
 @dataclass(frozen=True)
@@ -58,8 +63,16 @@ class Locator:
     analyser: Analyser
     site: SiteProfile | None = None
 
+    @staticmethod
+    def of(bundle: Bundle, site: SiteProfile | None = None) -> "Locator":
+        """Return one that runs the bundle on the CPU."""
+        return Locator(CpuAnalyser(OnnxRunner.open(bundle), bundle.manifest.input_size), site)
+
     def locate(self, frame: Frame, tracker: LayoutTracker | None = None) -> LocatedFrame:
         return locate(frame, self.site, tracker)
 
-    def analyse(self, located: LocatedFrame) -> Analysis | None:
-        return self.analyser.analyse(located.frame, located.picture) if located.picture else None
+    def analyse(self, located: LocatedFrame) -> Analysis | str:
+        """Return the frame's analysis or, where it has no one picture, the reason."""
+        if located.picture is None:
+            return located.problem
+        return self.analyser.analyse(located.frame, located.picture)

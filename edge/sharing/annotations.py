@@ -7,9 +7,11 @@ from typing import NamedTuple
 from endoscore.edge.programs.interface import Labels
 from endoscore.edge.programs.registry import program_class
 from endoscore.edge.review.case import Case
+from endoscore.edge.scoring.redact import fit_to_leave
 from endoscore.edge.scoring.scale import Scale
 from endoscore.edge.store.history import RETRACTED, signed_ids
 from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.withdrawals import withdrawn_patients
 from endoscore.engines.bundle import digest
 from endoscore.errors import InputError
 from endoscore.formatting import as_csv
@@ -34,6 +36,8 @@ class AnnotatedCase(NamedTuple):
 
 
 def annotated_cases(store: Store, program: str, unshared: bool = False) -> Iterator[AnnotatedCase]:
+    """A case that is retracted or withdrawn comes empty, which takes back what it said before."""
+    withdrawn = withdrawn_patients(store)
     for number in signed_ids(store, program, unshared):
         case = Case(store, number, "")
         procedure = case.procedure
@@ -43,11 +47,8 @@ def annotated_cases(store: Store, program: str, unshared: bool = False) -> Itera
         annotations = [Annotation(store.data / file, labels) for file, labels in found]
         patient = store.patient_pseudonym(procedure.patient.number, procedure.uid)
         names = store.pseudonym("case", procedure.uid), patient
-        present = [
-            annotation
-            for annotation in annotations
-            if annotation.picture.exists() and signature.reason != RETRACTED
-        ]
+        stands = signature.reason != RETRACTED and patient not in withdrawn
+        present = [one for one in annotations if stands and one.picture.exists()]
         yield AnnotatedCase(number, *names, signature.id, procedure.program.scale, present)
 
 
@@ -72,7 +73,7 @@ def write_dataset(out: Path, rows: Iterable[tuple[bytes, str, Labels]]) -> int:
 def export_annotations(store: Store, program: str, out: Path, scale: Scale | None = None) -> int:
     def rows() -> Iterator[tuple[bytes, str, Labels]]:
         seen = scale
-        is_batch = program_class(program).examination is None
+        examination = program_class(program).examination
         for case in annotated_cases(store, program):
             if case.scale:
                 seen = seen or case.scale  # the newest case's
@@ -80,7 +81,11 @@ def export_annotations(store: Store, program: str, out: Path, scale: Scale | Non
                     continue
             for picture, labels in case.annotations:
                 # A batch has no patient, and each picture is another person's.
-                patient = picture.stem + case.case if is_batch else case.patient
-                yield picture.read_bytes(), picture.suffix, {"patient": patient, **labels}
+                patient = case.patient if examination else picture.stem + case.case
+                content = picture.read_bytes()
+                content = (
+                    fit_to_leave(content, examination.is_endoscopy) if examination else content
+                )
+                yield content, picture.suffix, {"patient": patient, **labels}
 
     return write_dataset(out, rows())

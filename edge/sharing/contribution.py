@@ -6,19 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
+import cv2
 from PIL import Image
 from pydantic import Field, ValidationError
 
-from endoscore.edge.media.stills import read_still
+from endoscore.edge.media.stills import decode_still
 from endoscore.edge.programs.registry import program_class, program_names
-from endoscore.edge.scoring.burned_in_text import find_burned_in_text
-from endoscore.edge.scoring.redact import redacted_jpeg
+from endoscore.edge.scoring.redact import fit_to_leave, jpeg_of
 from endoscore.edge.settings import read_settings
 from endoscore.edge.sharing.annotations import AnnotatedCase, annotated_cases
 from endoscore.edge.sharing.identity import box_key
-from endoscore.edge.store.history import withdrawn_patients
 from endoscore.edge.store.procedures import Store
 from endoscore.edge.store.reviews import signatures_of
+from endoscore.edge.store.withdrawals import withdrawn_patients
 from endoscore.engines import archive, signing
 from endoscore.engines.bundle import digest
 from endoscore.engines.manifest import Key, Name
@@ -27,7 +27,7 @@ from endoscore.schema import Record
 
 KIND = signing.Envelope("contribution", max_bytes=100_000_000)
 INDEX = "contribution.json"
-SIDE = 256  # what training works from, and too small for text that was missed to be read well
+SIDE = 256  # what training works from
 CASES_EACH = 200
 
 Pseudonym = Annotated[str, Field(pattern="^[0-9a-f]{24}$")]
@@ -53,9 +53,9 @@ class Contribution(Record):
 
 
 def _shareable(path: Path) -> bytes:
-    """Look for text once more, and encode the pixels anew, which drops any metadata."""
-    frame = read_still(path)
-    return redacted_jpeg(frame, frame.screen, find_burned_in_text(frame), SIDE)
+    """Encoding the pixels anew drops any metadata."""
+    picture = decode_still(path, io.BytesIO(fit_to_leave(path.read_bytes(), is_endoscopy=True)))
+    return jpeg_of(cv2.resize(picture, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 
 
 def _signed(store: Store, cases: list[AnnotatedCase]) -> bytes:
@@ -65,7 +65,7 @@ def _signed(store: Store, cases: list[AnnotatedCase]) -> bytes:
         assert annotated.scale
         pictures = {}
         for picture, labels in annotated.annotations:
-            with suppress(InputError):  # one damaged picture must not hold up a withdrawal
+            with suppress(InputError, OSError):  # one damaged picture must not hold up a withdrawal
                 content = _shareable(picture)
                 files[name := f"{digest(content)}.jpg"] = content
                 pictures[name] = labels
@@ -85,15 +85,9 @@ def _signed(store: Store, cases: list[AnnotatedCase]) -> bytes:
 
 def contributions(store: Store, unshared: bool) -> Iterator[tuple[list[AnnotatedCase], bytes]]:
     """Yield at least one, because withdrawals travel in it even where nothing is shared."""
-    withdrawn = withdrawn_patients(store)
     opted_in = read_settings(store.data).hub.share
     shared = [name for name in program_names() if opted_in and program_class(name).shared_with_hub]
-    found = [case for name in shared for case in annotated_cases(store, name, unshared)]
-    # Such a case goes empty, in case it was shared before it was moved to that patient.
-    cases = [
-        lesion._replace(annotations=[]) if lesion.patient in withdrawn else lesion
-        for lesion in found
-    ]
+    cases = [case for name in shared for case in annotated_cases(store, name, unshared)]
     for first in range(0, max(len(cases), 1), CASES_EACH):
         part = cases[first : first + CASES_EACH]
         yield part, _signed(store, part)

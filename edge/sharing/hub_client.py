@@ -1,25 +1,34 @@
 """A box's side of the hub: it sends contributions, and fetches releases for approval."""
 
 import io
+from contextlib import suppress
 from pathlib import Path
 
 from endoscore.disk import write_whole
 from endoscore.edge import network
 from endoscore.edge.programs.registry import program_names
 from endoscore.edge.settings import read_settings
-from endoscore.edge.sharing.contribution import contributions
+from endoscore.edge.sharing.contribution import Pseudonym, contributions
 from endoscore.edge.sharing.identity import box_key
-from endoscore.edge.store.history import mark_shared, withdrawn_patients
+from endoscore.edge.store.history import mark_shared
 from endoscore.edge.store.procedures import Store
+from endoscore.edge.store.withdrawals import note_withdrawn, patient_pseudonyms, withdrawn_patients
 from endoscore.engines import package, signing
 from endoscore.engines.manifest import Key
 from endoscore.engines.slots import Slots
 from endoscore.engines.trust import trusted_keys
-from endoscore.errors import EndoscoreError, SettingsError
+from endoscore.errors import EndoscoreError, RefusedError, SettingsError
 from endoscore.schema import Record
 
 REQUEST = signing.Envelope("request", max_bytes=1000)
+QUERY = signing.Envelope("withdrawals", max_bytes=10_000_000)
 RELEASES = "releases"  # in the data folder
+
+
+class WithdrawalQuery(Record):
+    """Asks a hub which of a box's patients have withdrawn. A hub of 0.2.0 does not answer."""
+
+    patients: tuple[Pseudonym, ...]
 
 
 class ReleaseRequest(Record):
@@ -41,9 +50,19 @@ def _post(data: Path, path: str, body: bytes, max_bytes: int) -> bytes:
     )
 
 
+def _learn_of_withdrawals(store: Store) -> None:
+    """A restored backup may be older than a withdrawal, and one may be made at the hub."""
+    query = WithdrawalQuery(patients=tuple(sorted(patient_pseudonyms(store))))
+    signed = signing.sign(QUERY, query.model_dump_json().encode(), box_key(store.data))
+    with suppress(RefusedError):  # whatever it refuses for, the contribution then says
+        answer = _post(store.data, "withdrawals", signed, QUERY.max_bytes)
+        note_withdrawn(store, WithdrawalQuery.model_validate_json(answer).patients)
+
+
 def send_contributions(store: Store, actor: str) -> int:
     """Send what the hub does not have yet, and return how many pictures that was."""
     sent = 0
+    _learn_of_withdrawals(store)
     for cases, signed in contributions(store, unshared=True):
         if cases or withdrawn_patients(store):
             _post(store.data, "contributions", signed, 10_000)

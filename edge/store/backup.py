@@ -4,26 +4,33 @@ import os
 import sqlite3
 import zipfile
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 from endoscore.disk import sync_folder
 from endoscore.edge.scoring.site import ACTIVE_PROFILE
 from endoscore.edge.settings import FILE_NAME as SETTINGS
 from endoscore.edge.store.database import FILE_NAME as DATABASE
+from endoscore.edge.store.encryption import decrypt, encrypting, is_encrypted, read_key
 from endoscore.edge.store.procedures import Store
 from endoscore.edge.store.retention import free_gb
+from endoscore.edge.store.withdrawals import withdraw_again
 from endoscore.errors import StoreError
 
 
-def back_up(store: Store, out: Path, actor: str) -> int:
+def back_up(store: Store, out: Path, actor: str, recipient: str | None) -> int:
     """Write one whole file, also while the box runs. Its signed cases then count as sent."""
     if out.exists():
         raise StoreError(f"{out}: already exists. Name a new file.")
-    with TemporaryDirectory(dir=out.parent, prefix=".") as folder:
-        draft = Path(folder, "backup")
-        snapshot = Path(folder, DATABASE)
+    with (
+        TemporaryDirectory(dir=out.parent, prefix=".") as beside,
+        TemporaryDirectory(dir=store.data, prefix=".") as private,
+    ):
+        draft = Path(beside, "backup")
+        snapshot = Path(private, DATABASE)
         store.copy_to(snapshot)
         with closing(sqlite3.connect(snapshot)) as copy:
             files = [file for [file] in copy.execute("SELECT file FROM pictures")]
@@ -31,7 +38,10 @@ def back_up(store: Store, out: Path, actor: str) -> int:
             cases = copy.execute("SELECT count(*) FROM procedures").fetchone()[0]
         draft.touch(0o600)
         with draft.open("wb") as file:
-            with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            with (
+                encrypting(file, [recipient]) if recipient else nullcontext(file) as plain,
+                zipfile.ZipFile(plain, "w", strict_timestamps=False) as archive,
+            ):
                 archive.write(snapshot, DATABASE, zipfile.ZIP_DEFLATED, 1)
                 for name in (SETTINGS, ACTIVE_PROFILE, *files):
                     with suppress(FileNotFoundError):  # never set, or pruned in the meantime
@@ -48,7 +58,24 @@ def back_up(store: Store, out: Path, actor: str) -> int:
     return cases
 
 
-def restore(backup: Path, data: Path, actor: str) -> None:
+@contextmanager
+def _opened(backup: Path, key: Path | None, scratch: Path) -> Iterator[IO[bytes]]:
+    if not is_encrypted(backup):
+        with backup.open("rb") as file:
+            yield file
+    elif key is None:
+        raise StoreError(f"{backup}: encrypted. Give its key with --key.")
+    else:
+        with TemporaryFile(dir=scratch) as plain:
+            decrypt(backup, plain, read_key(key))
+            yield plain
+
+
+def is_backup(path: Path) -> bool:
+    return path.is_file() and (is_encrypted(path) or path.suffix.lower() == ".zip")
+
+
+def restore(backup: Path, data: Path, actor: str, key: Path | None = None) -> None:
     """Unpack a backup into a data folder that holds no case. The database comes last."""
     data.mkdir(0o700, parents=True, exist_ok=True)
     with closing(Store(data)) as store:
@@ -57,7 +84,7 @@ def restore(backup: Path, data: Path, actor: str) -> None:
     with TemporaryDirectory(dir=data) as name:
         folder = Path(name)
         try:
-            with zipfile.ZipFile(backup) as archive:
+            with _opened(backup, key, data) as file, zipfile.ZipFile(file) as archive:
                 archive.getinfo(DATABASE)
                 if sum(member.file_size for member in archive.infolist()) > 1e9 * free_gb(data):
                     raise StoreError(f"{backup}: too large for the disk. Free some space.")
@@ -71,3 +98,5 @@ def restore(backup: Path, data: Path, actor: str) -> None:
                     (folder / part).replace(data / part)
             os.sync()
             restored.copy_to(data / DATABASE)
+    with closing(Store(data)) as store:
+        withdraw_again(store)

@@ -43,6 +43,7 @@ class AuditEntry(NamedTuple):
 
     at: str
     actor: str
+    device: str
     action: str
     procedure: int | None
 
@@ -100,9 +101,8 @@ def newest_id(store: Store) -> int:
     return store.rows("SELECT coalesce(max(id), 0) FROM procedures")[0][0]
 
 
-def recent_clinicians(store: Store) -> list[str]:
-    query = "SELECT clinician FROM signatures GROUP BY clinician ORDER BY max(id) DESC LIMIT 6"
-    return [row["clinician"] for row in store.rows(query)]
+def has_patients(store: Store) -> bool:
+    return bool(store.rows("SELECT 1 FROM procedures WHERE trim(search) != '' LIMIT 1"))
 
 
 def count_by_state(store: Store) -> dict[str, int]:
@@ -111,7 +111,7 @@ def count_by_state(store: Store) -> dict[str, int]:
 
 
 def audit_trail(store: Store) -> list[AuditEntry]:
-    rows = store.rows("SELECT at, actor, action, procedure FROM audit ORDER BY id")
+    rows = store.rows("SELECT at, actor, device, action, procedure FROM audit ORDER BY id")
     return list(map(AuditEntry._make, rows))
 
 
@@ -125,24 +125,6 @@ def signed_ids(store: Store, program: str, unshared: bool = False) -> list[int]:
 
 def mark_shared(store: Store, procedure: int, signature: int) -> None:
     store.rows("UPDATE procedures SET shared = ? WHERE id = ?", signature, procedure)
-
-
-def withdrawn_patients(store: Store) -> set[str]:
-    return {row["patient"] for row in store.rows("SELECT patient FROM withdrawn")}
-
-
-def withdraw_patient(store: Store, number: str, actor: str) -> tuple[str, int]:
-    """Return the patient's pseudonym, and how many stored cases have that number."""
-    number = number.strip().upper()
-    with store.transaction():
-        store.rows(
-            "INSERT OR IGNORE INTO withdrawn VALUES (?)",
-            pseudonym := store.pseudonym("patient", number),
-        )
-        store.audit(actor, "withdrew a patient from sharing")
-    return pseudonym, store.rows(
-        "SELECT count(*) FROM procedures WHERE upper(patient_number) = ?", number
-    )[0][0]
 
 
 def graded_cases(store: Store) -> list[GradedCase]:

@@ -115,5 +115,8 @@ MIGRATIONS = (
             (SELECT round(total(value), 2) FROM json_each(summary, '$.seconds_at_grade'))
         )
     WHERE program = 'colitis';
+    -- Empty where it was not recorded.
+    ALTER TABLE audit ADD device TEXT NOT NULL DEFAULT '';
+    ALTER TABLE signatures ADD device TEXT NOT NULL DEFAULT '';
     """,
 )

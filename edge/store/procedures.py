@@ -62,8 +62,10 @@ class Procedure:
 class Store:
     """One connection, for one thread at a time."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, device: str = "box") -> None:
+        """`device` is what the audit and the signatures say that this was done on."""
         self.data = data
+        self.device = device
         self._connection = connect(data / FILE_NAME)
 
     def close(self) -> None:
@@ -86,13 +88,8 @@ class Store:
 
     def audit(self, actor: str, action: str, procedure: int | None = None) -> None:
         """Note who did what. No patient is ever named here."""
-        self.rows(
-            "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?)",
-            clock.timestamp(),
-            actor,
-            action,
-            procedure,
-        )
+        values = clock.timestamp(), actor, action, procedure, self.device
+        self.rows("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?)", *values)
 
     def copy_to(self, path: Path) -> None:
         with explained(self.data), closing(sqlite3.connect(path)) as copy:

@@ -23,6 +23,7 @@ class Signature(NamedTuple):
     id: int
     signed: str  # when
     clinician: str
+    device: str
     grade: int | None  # None is "not assessable"
     reason: str  # for an amendment
     result: dict[str, Any]  # everything that was signed
@@ -66,8 +67,8 @@ def add_signature(
     reason: str,
     result: dict[str, Any],
 ) -> None:
-    values = procedure, timestamp(), clinician, grade, reason, json.dumps(result)
-    store.rows("INSERT INTO signatures VALUES (NULL, ?, ?, ?, ?, ?, ?)", *values)
+    values = procedure, timestamp(), clinician, grade, reason, json.dumps(result), store.device
+    store.rows("INSERT INTO signatures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
     store.rows("UPDATE edits SET signed = 1 WHERE procedure = ?", procedure)
 
 

@@ -178,7 +178,7 @@ def test_refining_refuses_thin_noisy_and_forgetful_lessons(
     monkeypatch.chdir(tmp_path)
     correct(store, bundle, scorer, stills["2"][0], 1, 1)
     store_still(store, bundle, scorer, read_rgb(stills["2"][1]))  # never signed
-    in_process("backup", "--data", store.data, "--out", "backup.zip")
+    in_process("backup", "--data", store.data, "--out", "backup.zip", "--unencrypted")
     for source in (store.data, "backup.zip"):
         assert (
             "too little evidence: 1 pictures"

@@ -166,7 +166,7 @@ def test_retention_removes_only_what_is_signed_and_backed_up(new_case, store, tm
     cases = [new_case([(5, 2.0)]) for _ in range(4)]  # unsigned, sent, sent and amended, unsent
     sign(cases[1])
     sign(cases[2])
-    endoscore("backup", "--data", store.data, "--out", tmp_path / "backup.zip")
+    endoscore("backup", "--data", store.data, "--out", tmp_path / "backup.zip", "--unencrypted")
     stored = records("procedures", "--data", store.data)
     cases[2].amend()
     sign(cases[2], reason="Grade reconsidered")

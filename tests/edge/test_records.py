@@ -92,6 +92,7 @@ def test_dicom_objects_pass_the_validators(patient, store, bundle):
         check_dicom(path)
     objects = list(map(dcmread, files))
     assert sorted(one.Modality for one in objects) == ["DOC", "ES", "ES", "ES"]
+    assert {one.BurnedInAnnotation for one in objects if one.Modality == "ES"} == {"NO"}
     assert len({one.StudyInstanceUID for one in objects}) == 1
     assert all(
         one.PrimaryAnatomicStructureSequence[0].CodeValue == "60184004"
@@ -152,11 +153,6 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
     orthanc.book("Tomorrow^Not", "8", date.today() + timedelta(1))
     orthanc.book("Scanner^Not", "9", modality="CT")
     with serving(store.data) as address, touchscreen(browser, address) as page:
-        page.goto("/clinician")
-        page.request.post(
-            "/clinician",
-            form={"name": "Dr Test", "token": page.locator("[name=token]").first.input_value()},
-        )
         page.goto("/")
         expect(page.locator("#worklist button")).to_have_count(1)
         inspect_at_both_sizes(page, "worklist")

@@ -21,7 +21,7 @@ from endoscore.engines.shipped import STARTER
 from endoscore.engines.signing import make_key_files
 from endoscore.errors import BoxError
 from tests.footage import HEALTHY, SEVERE, screens_of
-from tests.forms import field_in, token_in
+from tests.forms import DOCTOR, PIN, enrol, field_in, token_in
 from tests.orthanc import Orthanc
 from tests.support import ENDOSCORE, STANDINS, compiled, endoscore, free_port, until
 
@@ -76,6 +76,7 @@ class Clinic:
         (self.data / "settings.toml").write_text(settings + self.archive.settings("archive"))
         endoscore("engine", "pack", STARTER, "--key", key, "--out", self.room / "package")
         self.install()
+        enrol(self.data)
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         self._browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
         self.scored = []  # when each frame that had a grade was captured
@@ -157,7 +158,7 @@ class Clinic:
             request(self.data, action)
 
     def sign(self, procedure, grade):
-        self.ask("/clinician", name="Dr Test")
+        self.ask("/clinician", name=DOCTOR, pin=PIN)
         version = field_in(self.ask(f"/cases/{procedure}/sign"), "version")
         self.ask(
             f"/cases/{procedure}/sign",

@@ -1,6 +1,7 @@
 """Who is let in, and what a form may say."""
 
 import http.cookiejar
+import re
 import socket
 import ssl
 import urllib.parse
@@ -9,10 +10,11 @@ import urllib.request
 import pytest
 
 from endoscore.edge.review.case import Case
+from endoscore.edge.store.history import audit_trail
 from endoscore.webui.access import Access
 from tests.browsing import serving
 from tests.cases import store_procedure
-from tests.forms import client_of, token_in
+from tests.forms import DOCTOR, PIN, client_of, token_in
 from tests.support import endoscore, free_port, until
 
 
@@ -102,7 +104,10 @@ def test_a_tablet_is_let_in_only_once_paired_and_only_over_tls(store):
             page = get("/history")
             assert "Pair this tablet" in page
             get("/pair", code=code, token=token_in(page))
-            assert ("No cases" in get("/history")) == paired
+            assert ("Sign in" in get("/history")) == paired
+            if paired:
+                get("/clinician", name=DOCTOR, pin=PIN, token=token_in(page))
+                assert re.fullmatch(r"tablet \w{6}", audit_trail(store)[-1].device)
         endoscore("pair", "--data", store.data, "--forget")
         until(lambda: not listens())
     assert all(not path.stat().st_mode & 0o077 for path in (store.data / "access").iterdir())

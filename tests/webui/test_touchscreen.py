@@ -25,9 +25,16 @@ from tests.support import endoscore
 
 
 def test_from_the_button_to_the_signature(browser, tmp_path):
-    with running(tmp_path / "data") as box, touchscreen(browser, address_of(box.data)) as page:
-        page.goto("/clinician")
-        type_in(page, "Your name", "DR Ø")
+    endoscore("clinician", "add", "DR Ø", "--badge", "--data", tmp_path / "data", input="04A1B2C3")
+    with (
+        running(tmp_path / "data") as box,
+        touchscreen(browser, address_of(box.data), signed_in=False) as page,
+    ):
+        page.goto("/history")
+        inspect_at_both_sizes(page, "sign-in", "Sign in")
+        page.keyboard.type("04A1B2C3\n")
+        expect(page.get_by_text("No cases.")).to_be_visible()
+        tap(page, "Ready")
         page.get_by_text("Next patient").tap()
         type_in(page, "Name", "ЯН")
         type_in(page, "Born", "19600201")
@@ -61,7 +68,7 @@ def test_from_the_button_to_the_signature(browser, tmp_path):
         with page.expect_download(timeout=60_000) as download:
             tap(page, "Support file")
         support = Path(download.value.path()).read_text()
-        assert len(json.loads(support)["checks"]) == 9
+        assert len(json.loads(support)["checks"]) == 10
         assert "1960" not in json.dumps(json.loads(support)["settings"])
         assert json.dumps("ЯН")[1:-1] not in support
         inspect_at_both_sizes(page, "engineer")
@@ -128,8 +135,6 @@ def test_correcting_signing_and_amending(size, browser, store, bundle):
         expect(page.locator("#keyboard")).to_have_count(0)
 
         tap(page, "Sign")
-        inspect(page, "clinician", "Whose")
-        tap(page, "Dr Test")
         expect(headline).to_have_text("Your final grade")
         inspect(page, "sign")
         page.get_by_label("Tap to confirm").tap()

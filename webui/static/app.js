@@ -1,4 +1,5 @@
 // Forms that change the page in place, following the box's button, and hiding names.
+import "./badge.js";
 import "./keyboard.js";
 import "./timeline.js";
 
@@ -26,6 +27,7 @@ function show(page, anchor) {
 async function send(action, body, time) {
   try {
     const answer = await fetch(action, { method: "POST", body, headers: { "X-In-Place": "1" } });
+    if (answer.redirected && new URL(answer.url).pathname === "/clinician") return location.assign(answer.url);
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     if (answer.ok) show(page, document.querySelector(`article[data-time="${time}"]`));
     else tell(page.querySelector("#problem")?.textContent ?? "That did not work.");
@@ -69,6 +71,7 @@ async function follow() {
   const liveStatus = document.querySelector("#live-status");
   try {
     const now = await (await fetch(liveStatus ? "/now?live_status" : "/now", { signal: AbortSignal.timeout(900) })).json();
+    if (now.locked && "signedIn" in document.body.dataset) return location.assign("/");
     if (liveStatus) liveStatus.innerHTML = now.live_status;
     if (recording === undefined) recording = now.recording;
     if (now.recording !== recording && !isOccupied()) return location.assign(now.recording ? "/" : `/cases/${recording}`);

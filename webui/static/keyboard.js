@@ -48,3 +48,4 @@ function open(field) {
 document.addEventListener("click", (event) => {
   if (event.target.matches("input[data-keys]")) open(event.target);
 });
+for (const field of document.querySelectorAll("input[data-opens]")) open(field);

@@ -11,7 +11,7 @@ from endoscore.edge.programs.colitis.manifest import ColitisManifest
 from endoscore.edge.scoring.scale import Scale
 from endoscore.edge.settings import read_settings
 from endoscore.edge.sharing.annotations import export_annotations
-from endoscore.edge.store.backup import restore
+from endoscore.edge.store.backup import is_backup, restore
 from endoscore.edge.store.database import FILE_NAME
 from endoscore.edge.store.procedures import Store
 from endoscore.engines.bundle import Bundle
@@ -26,12 +26,13 @@ def read_stills(path: Path, scale: Scale) -> list[Example]:
     return examples
 
 
-def read_clinic(source: Path, model: Path | None, scratch: Path) -> tuple[Bundle, list[Example]]:
+def read_clinic(
+    source: Path, model: Path | None, scratch: Path, key: Path | None
+) -> tuple[Bundle, list[Example]]:
     """Return the current model, and the annotations in a box's folder, its backup or a data set."""
 
-    is_backup = source.suffix.lower() == ".zip"
-    if is_backup:
-        restore(source, source := scratch / "restored", user())
+    if was_backup := is_backup(source):
+        restore(source, source := scratch / "restored", user(), key)
     if not (source / FILE_NAME).exists():
         bundle = Bundle.open(model)
         return bundle, read_stills(source, bundle.manifest_of(ColitisManifest).scale)
@@ -49,7 +50,7 @@ def read_clinic(source: Path, model: Path | None, scratch: Path) -> tuple[Bundle
             ),
             None,
         )
-        if is_backup and not model and latest and latest.engine != bundle.id:
+        if was_backup and not model and latest and latest.engine != bundle.id:
             raise InputError(f"that box ran engine {latest.engine}. Name its bundle with --model.")
         count = export_annotations(store, "colitis", scratch / "annotations", scale)
         store.audit(user(), "refined a model on the corrections")

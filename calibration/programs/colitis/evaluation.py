@@ -12,7 +12,7 @@ from endoscore.calibration.evaluation.formats import shown
 from endoscore.calibration.evaluation.metrics import auroc
 from endoscore.calibration.evaluation.results import Evaluation, Table
 from endoscore.calibration.programs.colitis.grading_metrics import Outcome, metrics_of
-from endoscore.calibration.programs.colitis.report import evaluation_page
+from endoscore.calibration.programs.colitis.report import evaluation_page, key_to_page
 from endoscore.console import OnProgress
 from endoscore.edge.media.inputs import is_still
 from endoscore.edge.media.stills import read_still
@@ -81,5 +81,6 @@ def evaluate(scorer: Scorer, dataset: Path, on_progress: OnProgress) -> Evaluati
         metrics={**results.metrics, "unreadable": len(errors), "usable_auroc": marked},
         tables=results.tables + by_recording,
         unreadable=errors,
-        own_page=partial(evaluation_page, str(dataset), scorer, cases, metrics),
+        own_page=partial(evaluation_page, scorer=scorer, cases=cases, metrics=metrics),
+        remarks=[*results.remarks, *key_to_page(cases)],
     )

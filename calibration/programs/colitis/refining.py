@@ -191,10 +191,12 @@ class Candidate(NamedTuple):
         write_bundle(out, files, manifest, render("refined_card.md", **about))
 
 
-def refine(source: Path, model: Path | None, reference: Path | None) -> Candidate:
+def refine(
+    source: Path, model: Path | None, reference: Path | None, key: Path | None = None
+) -> Candidate:
     """Refine the current model on a box's folder, its backup or a data set."""
     with TemporaryDirectory() as scratch:
-        current, examples = read_clinic(source, model, Path(scratch))
+        current, examples = read_clinic(source, model, Path(scratch), key)
         if cause := too_little(examples):
             raise InputError(f"{source}: {cause} Sign more cases.")
         refiner = Refiner(current)

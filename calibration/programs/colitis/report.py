@@ -9,6 +9,7 @@ from PIL import Image
 
 from endoscore.calibration.evaluation.pages import render
 from endoscore.calibration.programs.colitis.grading_metrics import GradingMetrics, Outcome
+from endoscore.console import printable
 from endoscore.edge.media.inputs import is_still
 from endoscore.edge.media.stills import read_still
 from endoscore.edge.programs.colitis.scorer import Scorer
@@ -36,6 +37,16 @@ def _mistakes(cases: Sequence[Outcome]) -> list[Outcome]:
         and abs(case.score - case.example.grade) >= 1
     }
     return [cases[place] for place in sorted(missed_by, key=lambda at: -missed_by[at])[:WORST]]
+
+
+def key_to_page(cases: Sequence[Outcome]) -> list[str]:
+    """The page is passed around and a file is often named after its patient, so it numbers them."""
+    marked = [case for case in cases if case.example.spans]
+    return [
+        f"{noun} {number} on the page is {printable(case.example.path)}"
+        for noun, its in (("Recording", marked), ("Mistake", _mistakes(cases)))
+        for number, case in enumerate(its, 1)
+    ]
 
 
 def evaluation_page(

@@ -7,6 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from endoscore.edge.live.status import STALE_AFTER_S, Status
 from endoscore.edge.scoring.frame import Area
+from endoscore.edge.scoring.frame_result import NO_GRADE, FrameResult
+from endoscore.edge.scoring.scale import Scale
 from endoscore.edge.settings import Corner
 
 GREY, SLATE, FAULT, RECORDING = "#B4B4B4", "#263238", "#B0106E", "#FF3030"
@@ -76,6 +78,13 @@ class Badge:
             told = ("OK", UNTOLD) if status.blinded else (str(status.score), status.colour)
             return Look("recording", told[0], "recording", told[1])
         return Look("recording", "-", status.hint or "assessing", GREY)
+
+
+def look_at(frame_result: FrameResult, scale: Scale) -> Look:
+    """Return the badge of a recorded frame, which cannot go stale."""
+    if (score := frame_result.score) == NO_GRADE:
+        return Look("recording", "-", frame_result.reason or "assessing", GREY)
+    return Look("recording", str(score), scale.name, scale.grades[score].colour)
 
 
 def place(screen: Area, corner: Corner, inset: Area | None) -> Area:

@@ -5,9 +5,10 @@ from typing import Generic, TypeVar
 
 from endoscore.edge.programs.colitis.clinical import VIEWS
 from endoscore.edge.programs.colitis.prediction import NOT_COLITIS
-from endoscore.edge.scoring.frame_result import DARK, NO_PICTURE, FrameResult
+from endoscore.edge.scoring.frame_result import DARK, NO_PICTURE, TWO_PICTURES, FrameResult
 from endoscore.edge.scoring.timeline import SLOT_S
 
+UNSEEN = (DARK, NO_PICTURE, TWO_PICTURES)
 SETTLE_S = 0.5  # so soon after the room was seen, a frame that passes the gate may be the room
 
 Held = TypeVar("Held")
@@ -34,7 +35,7 @@ class BestOfSlot(Generic[Held]):
             self._outside_at = frame_result.time
         # A blurred room is named for its blur, so a lone frame among pale ones is no safer.
         is_settled = frame_result.time - self._outside_at >= SETTLE_S and not self._was_pale
-        self._was_pale = not frame_result.in_body and frame_result.reason not in (DARK, NO_PICTURE)
+        self._was_pale = not frame_result.in_body and frame_result.reason not in UNSEEN
         if frame_result.reason not in ("", NOT_COLITIS) or not is_settled:
             return False
         best = self._best.get(frame_result.reason)

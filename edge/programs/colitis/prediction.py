@@ -8,7 +8,7 @@ import numpy as np
 
 from endoscore.edge.programs.colitis.manifest import ColitisManifest
 from endoscore.edge.scoring.analysis import Analysis, softmax
-from endoscore.edge.scoring.frame_result import DARK, NO_PICTURE
+from endoscore.edge.scoring.frame_result import DARK
 from endoscore.edge.scoring.preprocess import Measures, measure
 from endoscore.edge.scoring.scale import Scale
 from endoscore.errors import EngineError
@@ -29,9 +29,6 @@ class Prediction(NamedTuple):
     usable: float  # the view head's probability
     in_body: bool
     levels: tuple[int, ...] = ()  # of the scale's descriptors
-
-
-NOTHING_TO_SEE = Prediction(NO_PICTURE, np.zeros(0), np.nan, -1, 0.0, in_body=False)
 
 
 def _by_descriptor(logits: Array, scale: Scale) -> list[Array]:
@@ -85,10 +82,10 @@ def _reason(analysis: Analysis, views: Array, measures: Measures, manifest: Coli
     return "uncertain" if analysis.logits.grade.max() < gate.min_logit else ""
 
 
-def predict(analysis: Analysis | None, manifest: ColitisManifest) -> Prediction:
-    """Judge a frame's analysis, or a frame in which no picture was found."""
-    if analysis is None:
-        return NOTHING_TO_SEE
+def predict(analysis: Analysis | str, manifest: ColitisManifest) -> Prediction:
+    """Judge a frame's analysis, or pass on the reason why it has none."""
+    if isinstance(analysis, str):
+        return Prediction(analysis, np.zeros(0), np.nan, -1, 0.0, in_body=False)
     logits = analysis.logits
     scale = manifest.scale
     probabilities = grade_probabilities(logits.grade / manifest.temperature, scale)

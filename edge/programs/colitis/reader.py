@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 from endoscore.console import OnProgress
@@ -21,6 +20,7 @@ from endoscore.edge.scoring.frame_result import NO_GRADE, FrameResult
 from endoscore.edge.scoring.locator import LocatedFrame
 from endoscore.edge.scoring.scale import Scale
 from endoscore.edge.scoring.site import SiteProfile
+from endoscore.edge.scoring.spool import Spool
 from endoscore.edge.scoring.summary import Summary
 from endoscore.edge.scoring.timeline import frame_results_in, pack, unpack
 from endoscore.engines.bundle import Bundle
@@ -63,15 +63,11 @@ def score_recording(
     packed = bytearray()
     levels = {}
     stream = StreamReader(scorer.manifest)
-    kept: dict[float, tuple[int, int]] = {}  # where each picture lies in the spool
-    # Candidates wait on disk, because an hour has thousands and any may become evidence.
-    with closing(open_recording(path)) as recording, TemporaryFile() as spool:
+    with closing(open_recording(path)) as recording, closing(Spool()) as spool:
 
         def keep(frame_result: FrameResult, located: LocatedFrame) -> None:
-            kept[frame_result.time] = (
-                spool.tell(),
-                spool.write(located.jpeg() if with_pictures else b""),
-            )
+            if with_pictures:
+                spool.add(frame_result.time, located)
             levels[frame_result.time] = frame_result.levels
 
         for frame_result, _ in follow(scorer, stream, BestOfSlot(), recording, keep):
@@ -79,12 +75,8 @@ def score_recording(
             if on_progress and recording.duration_s:
                 on_progress(min(frame_result.time / recording.duration_s, 1))
         timeline = unpack(packed)
-        summary = summarise(timeline, kept, scorer.manifest)
-        pictures = {}
-        for time in summary.key_times if with_pictures else ():
-            start, length = kept[time]
-            spool.seek(start)
-            pictures[time] = spool.read(length)
+        summary = summarise(timeline, levels, scorer.manifest)
+        pictures = spool.jpegs(summary.key_times if with_pictures else [])
     return Scored(summary, timeline, levels, pictures, recording.damage)
 
 

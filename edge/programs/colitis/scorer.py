@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from endoscore.edge.programs.colitis.manifest import ColitisManifest, manifest_at_site
 from endoscore.edge.programs.colitis.prediction import Prediction, predict
-from endoscore.edge.scoring.analysis import CpuAnalyser
 from endoscore.edge.scoring.locator import LocatedFrame, Locator
 from endoscore.edge.scoring.site import SiteProfile
 from endoscore.engines.bundle import Bundle
-from endoscore.engines.runtime.onnx_runner import OnnxRunner
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +17,7 @@ class Scorer(Locator):
 
     @classmethod
     def on_cpu(cls, bundle: Bundle, site: SiteProfile | None = None) -> "Scorer":
-        manifest = manifest_at_site(bundle, site)
-        return cls(
-            CpuAnalyser(OnnxRunner.open(bundle), manifest.input_size), site, manifest=manifest
-        )
+        return cls(Locator.of(bundle).analyser, site, manifest=manifest_at_site(bundle, site))
 
     def predict_still(self, located: LocatedFrame) -> Prediction:
         return predict(self.analyse(located), self.manifest)

@@ -32,9 +32,9 @@ class StreamReader:
         self._freeze = FreezeWatch()
         self._smoother = Smoother(manifest.timing)
 
-    def read(self, time: float, analysis: Analysis | None) -> FrameResult:
+    def read(self, time: float, analysis: Analysis | str) -> FrameResult:
         prediction = predict(analysis, self._manifest)
-        frozen = analysis is not None and self._freeze.is_frozen(time, analysis.tiles)
+        frozen = isinstance(analysis, Analysis) and self._freeze.is_frozen(time, analysis.tiles)
         reason = FROZEN if frozen and prediction.reason not in FEATURELESS else prediction.reason
         frame_result = frame_result_of(time, prediction, reason)
         if reason:

@@ -12,7 +12,8 @@ from endoscore.edge.programs.ema import fields
 from endoscore.edge.programs.ema.manifest import EmaManifest
 from endoscore.edge.programs.reader import FileResult, ForReview, Wanted
 from endoscore.edge.scoring.analysis import softmax
-from endoscore.edge.scoring.redact import jpeg_of
+from endoscore.edge.scoring.burned_in_text import find_burned_in_text
+from endoscore.edge.scoring.redact import REDACTED, blacken, jpeg_of
 from endoscore.engines.bundle import Bundle
 from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.schema import Array
@@ -20,13 +21,15 @@ from endoscore.schema import Array
 
 def _pictures(green: Array) -> dict[str, bytes]:
     """Keep the exact pixels too, since a JPEG has another texture and would mislead retraining."""
-    exact = np.rint(green * 257).astype(np.uint16)
-    is_8_bit = not (exact % 257).any()
-    original = cv2.imencode(".png", (exact // 257).astype(np.uint8) if is_8_bit else exact)[1]
     # Every slide is brightened alike, so that a faint one can be read and still looks fainter.
     shown = cv2.convertScaleAbs(np.sqrt(255 * fields.gain_of(green) * green))
+    text = find_burned_in_text(cv2.merge([shown] * 3))
+    exact = blacken(np.rint(green * 257).astype(np.uint16), text)
+    is_8_bit = not (exact % 257).any()
+    original = cv2.imencode(".png", (exact // 257).astype(np.uint8) if is_8_bit else exact)[1]
     black = np.zeros(green.shape, np.uint8)
-    return {"photograph": jpeg_of(cv2.merge([black, shown, black])), "original": original.tobytes()}
+    photograph = jpeg_of(cv2.merge([black, blacken(shown, text), black]), REDACTED)
+    return {"photograph": photograph, "original": original.tobytes()}
 
 
 class SlideReader:

@@ -6,7 +6,6 @@ import numpy as np
 
 from endoscore.edge.scoring.analysis import Analysis, softmax
 from endoscore.edge.scoring.frame import Area
-from endoscore.edge.scoring.frame_result import NO_PICTURE
 from endoscore.edge.scoring.lesions import BOX_KEYS, Lesion, iou
 from endoscore.edge.scoring.preprocess import measure
 from endoscore.engines.runtime.runner import Outputs
@@ -33,10 +32,10 @@ def item_of(lesion: Lesion, picture: Area, classes: tuple[str, ...]) -> dict[str
     return {"answers": answers, "confidence": confidence, "box": box, "corners": lesion.corners}
 
 
-def why_not_searched(analysis: Analysis | None) -> str:
+def why_not_searched(analysis: Analysis | str) -> str:
     """Return why no lesion is looked for in this frame, or nothing."""
-    if analysis is None:
-        return NO_PICTURE
+    if isinstance(analysis, str):
+        return analysis
     if not all(np.isfinite(output).all() for output in analysis.outputs):
         raise EngineError("the network gave no finite answer. Run `endoscore doctor`.")
     if measure(analysis.tiles).brightness < MIN_BRIGHTNESS:

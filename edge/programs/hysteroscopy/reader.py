@@ -15,14 +15,12 @@ from endoscore.edge.programs.hysteroscopy.detections import box_record, lesions_
 from endoscore.edge.programs.hysteroscopy.manifest import HysteroscopyManifest
 from endoscore.edge.programs.hysteroscopy.tracking import BestOfLesion, LesionReader
 from endoscore.edge.programs.reader import FileResult, Wanted, damage_note, follow
-from endoscore.edge.scoring.analysis import CpuAnalyser
 from endoscore.edge.scoring.frame import Area
 from endoscore.edge.scoring.frame_result import FrameResult
 from endoscore.edge.scoring.lesions import BOX_KEYS, Lesion
 from endoscore.edge.scoring.locator import LocatedFrame, Locator
 from endoscore.edge.scoring.site import SiteProfile
 from endoscore.engines.bundle import Bundle
-from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.formatting import as_csv
 
 BOX_COLUMNS = (*BOX_KEYS, "label", "confidence")
@@ -68,9 +66,7 @@ class LesionFinder:
 
     def __init__(self, bundle: Bundle, site: SiteProfile | None) -> None:
         self._manifest = bundle.manifest_of(HysteroscopyManifest)
-        self._locator = Locator(
-            CpuAnalyser(OnnxRunner.open(bundle), self._manifest.input_size), site
-        )
+        self._locator = Locator.of(bundle, site)
 
     def _box(self, lesion: Lesion, time: float, located: LocatedFrame) -> dict[str, Any]:
         box = box_record(lesion, located.area, self._manifest.classes)
@@ -86,7 +82,7 @@ class LesionFinder:
     def _still(self, path: Input) -> tuple[FrameResult, LocatedFrame]:
         located = self._locator.locate(read_still(path))
         analysis = self._locator.analyse(located)
-        if (reason := why_not_searched(analysis)) or analysis is None:
+        if (reason := why_not_searched(analysis)) or isinstance(analysis, str):
             return FrameResult(0.0, reason), located
         found = enumerate(lesions_in(analysis.outputs, self._manifest.min_confidence), 1)
         lesions = tuple(lesion._replace(number=number) for number, lesion in found)

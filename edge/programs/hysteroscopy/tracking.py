@@ -79,8 +79,8 @@ class LesionReader:
             if not track.number and time - track.since >= SHOW_AFTER_S:
                 track.number = next(self._numbers)
 
-    def read(self, time: float, analysis: Analysis | None) -> FrameResult:
-        if (reason := why_not_searched(analysis)) or analysis is None:
+    def read(self, time: float, analysis: Analysis | str) -> FrameResult:
+        if (reason := why_not_searched(analysis)) or isinstance(analysis, str):
             return FrameResult(time, reason)
         self._follow(lesions_in(analysis.outputs, KEEP_SHARE * self._threshold), time)
         lesions = tuple(

@@ -14,7 +14,7 @@ from endoscore.edge.programs.skin.signs import results_of
 from endoscore.edge.scoring.focus import crispness, middle_of
 from endoscore.edge.scoring.frame import Frame
 from endoscore.edge.scoring.preprocess import preprocess
-from endoscore.edge.scoring.redact import jpeg_of
+from endoscore.edge.scoring.redact import jpeg_without_text
 from endoscore.engines.bundle import Bundle
 from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.schema import Array
@@ -90,7 +90,7 @@ class SignReader:
             record,
             [(reason or None, *(answers.get(sign.key) for sign in self._signs))],
             [told or reason],
-            for_review=ForReview({"photograph": jpeg_of(photograph)}, content)
+            for_review=ForReview({"photograph": jpeg_without_text(photograph)}, content)
             if wanted.review and not refusal
             else None,
         )

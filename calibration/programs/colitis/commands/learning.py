@@ -9,7 +9,7 @@ import typer
 
 from endoscore.calibration.commands.options import Report, check_report, require, write_report
 from endoscore.console import emit, say
-from endoscore.edge.commands.options import AsJson
+from endoscore.edge.commands.options import AsJson, BackupKey
 from endoscore.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def refine(
     source: Annotated[Path, typer.Argument(help="A box's data folder, its backup, or a data set.")],
     out: Annotated[Path, typer.Option(metavar="BUNDLE", help="The new folder to write.")],
     model: Current = None,
+    key: BackupKey = None,
     reference: Reference = None,
     report: Report = Path("comparison.html"),
     as_json: AsJson = False,
@@ -56,7 +57,7 @@ def refine(
 
     check_destination(out)
     check_report(report)
-    candidate = refining.refine(source, model, reference)
+    candidate = refining.refine(source, model, reference, key)
     _conclude(candidate.comparison, candidate.current, "its refined heads", report, as_json)
     candidate.write(out)
     say(f"Wrote {out}. Nothing is installed: read {report}, then pack and install it.")
