@@ -50,18 +50,17 @@ def main() -> None:
             page.wait_for_timeout(1000)
             started = time.perf_counter()
             summary = store.end(hour, "finished")  # what the scorer does on a stop
-            page.wait_for_selector("article img")
-            page.wait_for_function("() => document.querySelector('article img').complete")
+            page.wait_for_selector("#shown img")
+            page.wait_for_function("() => document.querySelector('#shown img').complete")
             print(f"stop to review, {summary.frames} frames: {time.perf_counter() - started:.2f} s")
 
-            taps = [
-                page.locator("article")
-                .nth(place)
-                .get_by_role("button", name=name)
-                .evaluate(TIME_A_TAP)
-                for place in range(4)
-                for name in ("1", "Journal", "Exclude stretch")
-            ]
+            taps = []
+            for place in range(4):
+                taps.append(page.locator(".strip a").nth(place).evaluate(TIME_A_TAP))
+                for name in ("1", "Journal", "Exclude stretch"):
+                    key = page.locator(".beside").get_by_role("button", name=name, exact=True)
+                    taps.append(key.evaluate(TIME_A_TAP))
+            taps.append(page.get_by_role("button", name="All healthy").evaluate(TIME_A_TAP))
             print(f"a tap: median {statistics.median(taps):.0f} ms, slowest {max(taps):.0f} ms")
 
             for query in ("", "?words=9876", "?words=patient", "?page=400"):

@@ -30,15 +30,15 @@ def is_trusted(latest: str | None) -> bool:
     return latest is None or (datetime.fromisoformat(latest) - now).total_seconds() < SLACK_S
 
 
-def typed_date(text: str, earliest_year: int = 1881) -> str:
+def typed_date(text: str, field: str, earliest_year: int = 1881) -> str:
     """Only with the year first, because 01-02-1960 is two different days."""
     parts = re.fullmatch(r"(\d{4})(\d\d)(\d\d)|(\d{4})\D(\d\d?)\D(\d\d?)", text.strip())
     try:
         day = date(*(int(part) for part in (parts.groups() if parts else "000") if part))
     except ValueError:
         raise ReviewError(
-            f"{text} is not a date with the year first, such as 1960-02-01."
+            f"{field} must be a date with the year first, such as 1960-02-01."
         ) from None
     if day.year < earliest_year:
-        raise ReviewError(f"{text} is before {earliest_year}. Check the year.")
+        raise ReviewError(f"{field} is before {earliest_year}. Check the year.")
     return day.isoformat()

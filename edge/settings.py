@@ -52,6 +52,10 @@ HEADER_PINS = (
 )
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+Keyboard = Literal[
+    "arabic", "brazilian", "czech", "english", "french", "german", "greek", "hebrew", "hungarian",
+    "italian", "norwegian", "polish", "russian", "spanish", "swedish", "turkish", "ukrainian",
+]  # fmt: skip
 Corner = Literal["bottom-left", "bottom-right", "top-left", "top-right"]
 
 
@@ -161,6 +165,7 @@ class Clinic(Record):
     end_after_s: float = Field(default=180, ge=1, le=1800)
     new_case_after_s: float = Field(default=60, ge=1, le=1800)
     keep_days: PositiveInt | None = None
+    keyboard: Annotated[Keyboard, AnyCase] = "english"
     lock_after_s: float = Field(default=600, ge=1, le=43_200)
 
 

@@ -1,7 +1,7 @@
 """The engines on a box. One small file says which is active, and it changes all at once."""
 
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -119,9 +119,9 @@ class Slots:
             lambda engines: [engine for engine in engines if engine not in dropped], notice
         )
 
-    def tidy(self) -> None:
-        """Remove what no slot names: older engines, and what a killed installer left."""
-        kept = {engine.id for engine in self.state().engines}
+    def tidy(self, in_use: Iterable[str] = ()) -> None:
+        """Remove what no slot or open case names: old engines, and what a killed install left."""
+        kept = {engine.id for engine in self.state().engines}.union(in_use)
         for path in self.folder.iterdir():
             if path.is_dir() and path.name not in kept:
                 shutil.rmtree(path)

@@ -15,9 +15,15 @@ from tests.support import ENDOSCORE, until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 expect.set_options(timeout=20_000)
-TOO_SMALL = """[...document.querySelectorAll('a, button, input:not([type=hidden]), #timeline')]
-    .filter(one => one.checkVisibility())
-    .filter(one => Math.min(one.offsetWidth, one.offsetHeight) < 111).map(one => one.outerHTML)"""
+# A key is 20 mm. On a screen that must not scroll, it is a tenth of the height and lies within it.
+HARD_TO_TAP = """[...document.querySelectorAll('a, button, input:not([type=hidden]), #timeline')]
+    .filter(one => one.checkVisibility()).filter(one => {
+        const { width, height, bottom, right } = one.getBoundingClientRect();
+        if (!one.closest('.one-screen, #keyboard')) return Math.min(width, height) < 111;
+        return Math.min(width, height) < innerHeight / 10 || bottom > innerHeight || right > innerWidth;
+    }).map(one => one.outerHTML.slice(0, 120))"""
+# A test taps faster than a finger, and means each tap.
+DELIBERATE = "addEventListener('pointerdown', () => delete sessionStorage.tapped)"
 
 
 @contextmanager
@@ -33,13 +39,15 @@ def address_of(data):
 
 
 @contextmanager
-def touchscreen(browser, address, size=(800, 480), signed_in=True):
+def touchscreen(browser, address, size=(1024, 600), signed_in=True, deliberate=True):
     viewport = dict(zip(("width", "height"), size, strict=True))
     with browser.new_context(viewport=viewport, has_touch=True, base_url=address) as context:
         page, errors = context.new_page(), []
         page.set_default_timeout(15_000)
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda asked: asked.url.startswith(address) or errors.append(asked.url))
+        if deliberate:
+            page.add_init_script(DELIBERATE)
         if signed_in:
             token = token_in(page.request.get("/").text())
             page.request.post("/clinician", form={"name": DOCTOR, "pin": PIN, "token": token})
@@ -65,10 +73,11 @@ def tap(within, name):
 def type_in(page, label, text):
     page.get_by_label(label).tap()
     keyboard = page.locator("#keyboard")
+    expect(keyboard).to_be_visible()
     for letter in text:
         name = "Space" if letter == " " else letter
         while not keyboard.get_by_role("button", name=name, exact=True).count():
-            tap(keyboard, "More keys")
+            tap(keyboard, "More letters")
         tap(keyboard, name)
     tap(keyboard, "Done")
 
@@ -77,15 +86,15 @@ def inspect(page, name, title="endoscore"):
     """Check a screen, and keep its picture in the folder that SCREENSHOTS names."""
     expect(page).to_have_title(re.compile(title))
     page.wait_for_load_state()
-    assert page.evaluate(TOO_SMALL) == []
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=Path(folder, f"{name}-{page.viewport_size['width']}.png"))
+    assert not (keys := page.evaluate(HARD_TO_TAP)), keys
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     found = Axe().run(page)
     assert found.violations_count == 0, found.generate_report()
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}-{page.viewport_size['width']}.png"))
 
 
-def inspect_at_both_sizes(page, *names):
-    for width, height in ((1920, 1080), (800, 480)):
+def inspect_at_each_size(page, *names):
+    for width, height in ((1920, 1080), (800, 480), (1024, 600)):
         page.set_viewport_size({"width": width, "height": height})
         inspect(page, *names)

@@ -55,7 +55,7 @@ def frame_results_of(script, manifest, fps=30):
 
 
 @cache
-def _jpeg(grade, variant):
+def phantom_jpeg(grade, variant):
     view = phantom.cut_corners(phantom.view_at((1, 9, 16, 21)[grade] + variant))
     return jpeg_of(view, REDACTED)
 
@@ -68,7 +68,10 @@ def store_procedure(store, bundle, script=SCRIPT, fps=30):
             store.add_frame_results(procedure, pack(frame_results[first : first + 24]))
         for place, frame_result in enumerate(kept):
             store.add_picture(
-                procedure, frame_result.time, "candidate", _jpeg(frame_result.grade, place % 4)
+                procedure,
+                frame_result.time,
+                "candidate",
+                phantom_jpeg(frame_result.grade, place % 4),
             )
         store.end(procedure, "finished")
     return procedure

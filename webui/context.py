@@ -1,5 +1,6 @@
 """What every page can reach."""
 
+import re
 import subprocess
 import time
 from dataclasses import dataclass, field
@@ -12,11 +13,11 @@ from endoscore.edge.live import locks
 from endoscore.edge.live.shared import Shared
 from endoscore.edge.live.status import Signal, Status
 from endoscore.edge.review.case import Case
-from endoscore.edge.settings import Settings, read_settings
+from endoscore.edge.settings import Clinic, Settings, read_settings
 from endoscore.edge.store.clinicians import DEMO_SIGNER
 from endoscore.edge.store.procedures import Store
 from endoscore.engines.bundle import digest
-from endoscore.errors import ReviewError
+from endoscore.errors import ReviewError, SettingsError
 from endoscore.webui.access import Access, Attempts
 from endoscore.webui.sign_in import SignIn, SignIns
 
@@ -76,7 +77,7 @@ def is_recent(since: float, seconds: float) -> bool:
 
 def signed_in() -> SignIn | None:
     if "sign_in" not in g:
-        idle_s = settings().clinic.lock_after_s
+        idle_s = _clinic().lock_after_s
         g.sign_in = services().sign_ins.get(session.get("sign_in", ""), idle_s)
     return g.sign_in
 
@@ -110,20 +111,45 @@ def typed(name: str) -> str:
     """Return a field of the form, on one line."""
     text = " ".join(request.values.get(name, "").split())
     if len(text) > MAX_TEXT:
-        raise ReviewError(f"That is longer than {MAX_TEXT} letters. Shorten it.")
+        raise ReviewError(f"The {name} is longer than {MAX_TEXT} letters. Shorten it.")
     return text
 
 
-def number(name: str) -> float | None:
+def number(name: str, title: str = "That") -> float | None:
     """Return a number of the form, or None for an empty field."""
     try:
         return float(typed(name).replace(",", ".")) if typed(name) else None
     except ValueError:
-        raise ReviewError(f"{typed(name)} is not a number.") from None
+        raise ReviewError(f"{title} must be a number, and {typed(name)} is not one.") from None
 
 
-def whole_number(name: str) -> int | None:
-    value = number(name)
-    if value is not None and not value.is_integer():
-        raise ReviewError(f"{typed(name)} is not a whole number.")
+def whole_number(name: str, title: str = "That", highest: int = MAX_TEXT) -> int | None:
+    value = number(name, title)
+    if value is not None and not (value.is_integer() and 0 <= value <= highest):
+        raise ReviewError(f"{title} must be a whole number from 0 to {highest}.")
     return None if value is None else int(value)
+
+
+def _clinic() -> Clinic:
+    """Every page needs these, even the one that says what is wrong with the settings."""
+    try:
+        return settings().clinic
+    except SettingsError:
+        return Clinic()
+
+
+def keyboard() -> str:
+    return _clinic().keyboard
+
+
+def is_kiosk() -> bool:
+    """A kiosk has nowhere to put a download."""
+    return not request.is_secure and settings().kiosk.card is not None
+
+
+def for_touch(message: object) -> str:
+    """Leave out the paths and the advice that are meant for someone at a shell."""
+    sentences = re.split(r"(?<=\.) ", re.sub(r"^\S*/\S*: ", "", str(message)))
+    kept = [sentence for sentence in sentences if not re.search(r"`| --|command line", sentence)]
+    text = " ".join(kept if len(kept) == len(sentences) else [*kept, "Call the engineer."])
+    return text[:1].upper() + text[1:]

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 import cv2
 from flask import Blueprint, abort, flash, redirect, render_template, request, session
@@ -17,17 +17,27 @@ from endoscore.edge.scoring.frame import Area, Frame
 from endoscore.edge.scoring.locator import locate
 from endoscore.edge.scoring.site import ACTIVE_PROFILE, SiteProfile, active_profile
 from endoscore.edge.scoring.thumbnail import Thumbnail
-from endoscore.edge.settings import change_setting
+from endoscore.edge.settings import Keyboard, change_setting
 from endoscore.edge.store.history import count_by_state
 from endoscore.engines.runtime import jetson
 from endoscore.engines.slots import Slots
 from endoscore.errors import BoxError, ReviewError
-from endoscore.webui.context import box_state, is_recent, services, settings, shared, store, typed
+from endoscore.webui.context import (
+    box_state,
+    is_kiosk,
+    is_recent,
+    services,
+    settings,
+    shared,
+    store,
+    typed,
+)
+from endoscore.webui.sticks import save_to_stick
 
 pages = Blueprint("engineer", __name__, url_prefix="/engineer")
 
 UNLOCKED_S = 600
-NUDGE = 8
+NUDGE, MIN_SIDE = 8, 64
 CHOICES: dict[str, tuple[str, dict[str, object]]] = {
     "display.corner": (
         "The badge's corner",
@@ -40,6 +50,7 @@ CHOICES: dict[str, tuple[str, dict[str, object]]] = {
         "The program that runs on the video",
         {name: name for name in video_program_names()},
     ),
+    "clinic.keyboard": ("The keyboard", {name: name for name in get_args(Keyboard)}),
     "clinic.blinded": ("Hide the grade until the clinician gives one", {"no": False, "yes": True}),
     "clinic.keep_days": (
         "Keep cases that are signed, and archived or backed up",
@@ -147,6 +158,9 @@ def support() -> ResponseReturnValue:
         if "." in path:  # a recording is often named after its patient
             text = text.replace(json.dumps(path)[1:-1], "a file")
     store().audit("engineer", "exported a support file")
+    if is_kiosk():
+        save_to_stick({"endoscore-support.json": text.encode()})
+        return redirect("/engineer", 303)
     attachment = "attachment; filename=endoscore-support.json"
     return text, {"Content-Type": "application/json", "Content-Disposition": attachment}
 
@@ -173,12 +187,19 @@ def _profile_for(frame: Frame) -> tuple[SiteProfile, bool]:
 def area() -> ResponseReturnValue:
     frame = _screen()
     path = services().data / ACTIVE_PROFILE
+    earlier = path.with_suffix(".earlier.json")
     profile, fixed = _profile_for(frame)
     if request.method == "GET":
-        return render_template("area.html", profile=profile, fixed=fixed)
-    if "automatic" in request.form:
-        path.unlink(missing_ok=True)
+        return render_template(
+            "area.html", profile=profile, fixed=fixed, has_earlier=earlier.exists()
+        )
+    if "earlier" in request.form:
+        earlier.replace(path)
+    elif "automatic" in request.form:
+        path.replace(earlier)
     else:
+        if path.exists() and not fixed:  # it was calibrated for another video mode
+            path.replace(earlier)
         box = profile.picture
         edges = {"left": box.x, "top": box.y, "right": box.right, "bottom": box.bottom}
         edge, _, sign = typed("move").partition(" ")
@@ -186,7 +207,9 @@ def area() -> ResponseReturnValue:
             abort(400)
         edges[edge] += NUDGE if sign == "+" else -NUDGE
         left, top, right, bottom = edges.values()
-        moved = Area(left, top, max(right - left, 64), max(bottom - top, 64)).overlap(frame.screen)
+        moved = Area(left, top, right - left, bottom - top).overlap(frame.screen)
+        if min(moved[2:]) < MIN_SIDE:
+            raise ReviewError(f"The area must be {MIN_SIDE} pixels or more each way.")
         write_whole(
             path, profile.model_copy(update={"picture": moved}).model_dump_json(indent=2).encode()
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from flask import Blueprint, abort, flash, redirect, render_template
+from flask import Blueprint, abort, redirect, render_template
 from flask.typing import ResponseReturnValue
 
 from endoscore.edge.sharing.hub_client import waiting_releases
@@ -19,6 +19,7 @@ from endoscore.engines.slots import Slots
 from endoscore.errors import EndoscoreError, ReviewError
 from endoscore.webui.context import services, settings, store, typed
 from endoscore.webui.engineer import require_pin
+from endoscore.webui.sticks import sticks, the_stick
 
 pages = Blueprint("engines", __name__, url_prefix="/engineer/engines")
 pages.before_request(require_pin)
@@ -27,15 +28,9 @@ MAX_LOOKED_AT = 200  # files of a stick
 LOG = "installer.log"
 
 
-def _sticks() -> list[Path]:
-    """A stick is mounted in the folder or, by a desktop, one further down."""
-    folders = (*settings().web.usb.glob("*"), *settings().web.usb.glob("*/*"))
-    return [folder for folder in folders if folder.is_mount()]
-
-
 def _on_sticks() -> Iterator[Path]:
     usb = settings().web.usb
-    for folder in (usb, *_sticks()):
+    for folder in (usb, *sticks()):
         with suppress(OSError):
             yield from sorted(path for path in folder.iterdir() if path.is_file())[:MAX_LOOKED_AT]
 
@@ -106,13 +101,11 @@ def act(action: str) -> ResponseReturnValue:
         ) or abort(404)
         _run("engine", "install", str(path.absolute()))
     elif action == "rollback":
-        _run("engine", "rollback", f"--program={typed('program')}")
+        _run("engine", "rollback", f"--program={typed('program')}", f"--to={typed('to')}")
     elif action == "fetch":
         _run("engine", "fetch")
-    elif stick := next(iter(_sticks()), None):
-        _run("share", "export", "--out", str(stick / f"contribution-{secrets.token_hex(4)}"))
     else:
-        flash("There is no USB stick.")
+        _run("share", "export", "--out", str(the_stick() / f"contribution-{secrets.token_hex(4)}"))
     return redirect("/engineer/engines", 303)
 
 

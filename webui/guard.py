@@ -23,6 +23,7 @@ NEED_NO_CLINICIAN = {
 YEAR_S = 365 * 86400
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; "
     "frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     "Cache-Control": "no-store",  # names and pictures stay out of a tablet's cache
     "Cross-Origin-Resource-Policy": "same-origin",

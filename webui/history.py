@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from endoscore.edge.live.locks import close_abandoned
 from endoscore.edge.store.history import PAGE, find_cases, signed_cases_of
-from endoscore.webui.context import actor, settings, store, typed
+from endoscore.webui.context import actor, case, settings, store, typed
 
 pages = Blueprint("history", __name__)
 
@@ -31,13 +31,13 @@ def search() -> ResponseReturnValue:
 @pages.get("/cases/<int:procedure>/course")
 def course(procedure: int) -> ResponseReturnValue:
     opened = store().get(procedure)
-    patient = opened.patient
+    patient = case(procedure).record().patient
     scale = opened.program.scale or abort(404)
     cases = [
-        case for case in signed_cases_of(store(), patient.number) if case.scale == scale.name
+        one for one in signed_cases_of(store(), patient.number) if one.scale == scale.name
     ] or abort(404)
     store().audit(actor(), "viewed the patient's course", procedure)
-    times = [datetime.fromisoformat(case.started).timestamp() for case in cases]
+    times = [datetime.fromisoformat(one.date).timestamp() for one in cases]
     if times != sorted(set(times)):  # a clock was wrong, so only the order is known
         times = list(range(len(cases)))
     span = times[-1] - times[0]

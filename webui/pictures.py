@@ -10,17 +10,24 @@ from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from flask import Blueprint, abort, flash, redirect, render_template, request
+from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
+from werkzeug.datastructures import FileStorage
 from werkzeug.exceptions import GatewayTimeout, ServiceUnavailable
 
 from endoscore.edge.programs.reader import FileResult, Reader, Wanted
-from endoscore.edge.programs.registry import program_class, program_names, program_of
+from endoscore.edge.programs.registry import (
+    program_class,
+    program_names,
+    program_of,
+    still_program_of,
+)
 from endoscore.edge.review.importing import Importer
 from endoscore.engines.bundle import Bundle
 from endoscore.engines.slots import Installed, Slots
 from endoscore.errors import InputError, ReviewError
 from endoscore.webui.context import actor, services, store
+from endoscore.webui.guard import MAX_UPLOAD_BYTES
 
 pages = Blueprint("pictures", __name__)
 
@@ -37,10 +44,12 @@ def _opened(data: Path, engine: Installed) -> tuple[Bundle, Reader]:
     return bundle, program_of(bundle).reader(bundle)
 
 
-def _engine(program: str) -> tuple[Bundle, Reader]:
+def _engine(program: str, identity: str | None = None) -> tuple[Bundle, Reader]:
+    """A case goes on with the engine that it began with, which is kept for it."""
     if program not in program_names() or program_class(program).MANIFEST.LIVE:
         abort(404)
-    return _opened(services().data, Slots(services().data).candidates(program)[0])
+    active = Slots(services().data).candidates(program)[0]
+    return _opened(services().data, active.model_copy(update={"id": identity or active.id}))
 
 
 @contextmanager
@@ -76,32 +85,34 @@ def score(program: str) -> ResponseReturnValue:
     return {"engine": bundle.id, **_read(reader, content, Wanted()).record}
 
 
+def _add(importer: Importer, reader: Reader, file: FileStorage) -> str:
+    """Return why the picture is not in the case, if it is not."""
+    name = (file.filename or "")[:200]
+    try:
+        result = _read(reader, file.stream, Wanted(review=True))
+        if not (picture := result.for_review):
+            raise InputError(f"Not added: {result.record['reason']}")
+    except (InputError, ServiceUnavailable, GatewayTimeout) as error:
+        cause = str(error) if isinstance(error, InputError) else "The box was busy. Add it again."
+        return "" if importer.note_unreadable(name, cause) else cause
+    named = {"name": name} if "name" in picture.content else {}
+    importer.add(picture._replace(content=picture.content | named))
+    return ""
+
+
 @pages.route("/add/<program>", methods=["GET", "POST"])
 def add(program: str) -> ResponseReturnValue:
-    (bundle, reader) = _engine(program)
+    """The page sends one picture at a time, so that no batch is too large."""
     procedure = request.args.get("case", type=int)
+    bundle, reader = _engine(program, store().get(procedure).engine if procedure else None)
     if request.method == "GET":
-        return render_template("add.html", program=program_of(bundle), procedure=procedure)
+        room = still_program_of(bundle).max_items - len(store().items(procedure or 0))
+        limits = {"room": room, "max_bytes": MAX_UPLOAD_BYTES["pictures.add"]}
+        return render_template(
+            "add.html", program=program_of(bundle), procedure=procedure, **limits
+        )
     if not (files := [file for file in request.files.getlist("pictures") if file.filename]):
         raise ReviewError("Choose a picture first.")
     importer = Importer(store(), bundle, actor(), len(files), procedure)
-    for place, file in enumerate(files, 1):
-        name = (file.filename or "")[:200]
-        try:
-            result = _read(reader, file.stream, Wanted(review=True))
-            if not (picture := result.for_review):
-                raise InputError(f"Not added: {result.record['reason']}")
-            importer.add(
-                picture._replace(content=picture.content | {"name": name})
-                if "name" in picture.content
-                else picture
-            )
-        except (InputError, ServiceUnavailable, GatewayTimeout) as error:
-            cause = (
-                str(error) if isinstance(error, InputError) else "The box was busy. Add it again."
-            )
-            if not importer.note_unreadable(name, cause):
-                flash(f"Picture {place} of {len(files)}. {cause}")
-    return redirect(
-        f"/cases/{importer.procedure}" if importer.procedure else request.full_path, 303
-    )
+    problems = list(filter(None, [_add(importer, reader, file) for file in files]))
+    return {"case": importer.procedure, "problems": problems}

@@ -1,44 +1,33 @@
 """The ready and recording screen, and who is present."""
 
 import time
-from dataclasses import astuple, replace
 from typing import Any
 
 from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
-from endoscore.edge.clock import typed_date
 from endoscore.edge.live.control import request as ask_box
-from endoscore.edge.live.locks import close_abandoned
 from endoscore.edge.live.video.badge import Badge
 from endoscore.edge.programs.findings import Edit
 from endoscore.edge.programs.registry import program_class
-from endoscore.edge.records.dimse import WorklistItem
 from endoscore.edge.store import outbox
-from endoscore.edge.store.history import count_unsigned, ids_after, newest_id
-from endoscore.edge.store.patients import Patient
+from endoscore.edge.store.history import count_unsigned, newest_id
 from endoscore.edge.store.retention import LOW_GB, free_gb
 from endoscore.engines.slots import Slots
 from endoscore.errors import ReviewError
 from endoscore.webui.context import (
-    actor,
     box_state,
     case,
     clinician,
-    number,
     services,
     settings,
     stay_signed_in,
     store,
     typed,
 )
+from endoscore.webui.patients import being_recorded, patient_of, worklist
 
 pages = Blueprint("ready", __name__)
-
-
-def _recording() -> int | None:
-    close_abandoned(store())
-    return max(store().unfinished(), default=None)
 
 
 def _live_status() -> dict[str, Any]:
@@ -49,32 +38,12 @@ def _live_status() -> dict[str, Any]:
     free = free_gb(services().data)
     seconds = now - status.origin if status and status.procedure else None
     return {"status": status, "signal": signal, "look": look, "seconds": seconds} | {
+        "program_title": program_class(settings().engine.program).title,
         "free_gb": free,
         "disk_low": free < LOW_GB,
         "scoring": bool(
             status and status.state in ("idle", "recording") and not status.is_stale(now)
         ),
-    }
-
-
-def _patient_of(procedure: int | None) -> Patient:
-    if procedure:
-        return store().get(procedure).patient
-    return store().waiting_patient()
-
-
-@pages.app_template_global()
-def worklist_token(worklist_item: WorklistItem) -> str:
-    """A form names the patient and not a place in the list, which may change under a finger."""
-    return store().pseudonym("booking", repr(astuple(worklist_item.patient)))
-
-
-def _worklist() -> dict[str, Any]:
-    jobs = services().jobs
-    return {
-        "worklist_items": jobs.worklist_items if clinician() else [],
-        "worklist_trouble": jobs.worklist.trouble,
-        "newest": newest_id(store()),
     }
 
 
@@ -86,22 +55,28 @@ def _still_programs() -> dict[str, str]:
     return {name: kind.title for name, kind in kinds.items() if not kind.MANIFEST.LIVE}
 
 
+def _showing(recording: int | None) -> str:
+    """Changes with the patient that the case has, or would get, so that the page is drawn anew."""
+    return store().pseudonym("showing", repr((recording, patient_of(recording))))
+
+
 @pages.get("/")
 def home() -> ResponseReturnValue:
-    recording = _recording()
+    recording = being_recorded()
     marks = case(recording).findings().segments if recording else []
     return render_template(
         "ready.html",
         **_live_status(),
         recording=recording,
-        patient=_patient_of(recording),
+        patient=patient_of(recording),
+        showing=_showing(recording),
         segment=marks[-1][1] if marks else None,
         unsigned=count_unsigned(store()),
         unsent=outbox.count_unsent(store()),
         segments=store().get(recording).program.segments if recording else (),
         still_programs=_still_programs(),
         has_worklist=settings().worklist.host,
-        **_worklist(),
+        **worklist(),
     )
 
 
@@ -113,17 +88,24 @@ def now() -> ResponseReturnValue:
         if "live_status" in request.args
         else None
     )
-    recording = _recording()
+    recording = being_recorded()
     if recording and live_status:  # the clinician has both hands on the scope
         stay_signed_in()
-    return {"recording": recording, "live_status": live_status, "locked": not clinician()}
+    return {
+        "recording": recording,
+        "live_status": live_status,
+        "showing": _showing(recording) if live_status else None,
+        "locked": not clinician(),
+    }
 
 
 @pages.post("/<any(start, stop):action>")
 def press(action: str) -> ResponseReturnValue:
-    recording = _recording()
-    ask_box(services().data, action)
-    return redirect(f"/cases/{recording}" if recording else "/", 303)
+    recording = being_recorded()
+    if (action == "stop") == bool(recording):  # or else it is a second tap, and is done already
+        ask_box(services().data, action)
+    stopped = recording or newest_id(store())
+    return redirect(f"/cases/{stopped}" if action == "stop" and stopped else "/", 303)
 
 
 @pages.post("/segment")
@@ -137,45 +119,3 @@ def mark_segment() -> ResponseReturnValue:
     else:
         marked.edit(Edit("segment", typed("segment"), round(time.monotonic() - state[0].origin, 2)))
     return redirect("/", 303)
-
-
-def _patient_in_form(known: Patient) -> Patient:
-    if "booking" in request.form:
-        chosen = (
-            item
-            for item in services().jobs.worklist_items
-            if worklist_token(item) == typed("booking")
-        )
-        if worklist_item := next(chosen, None):
-            return worklist_item.patient
-        raise ReviewError("The worklist has changed. Choose the patient again.")
-    entered = Patient(
-        typed("number").upper(), typed("name"), typed("born") and typed_date(typed("born"))
-    )
-    if not known.study or known.number.upper() != entered.number:
-        return entered
-    # The same number with a corrected name or birth date is still the worklist's order.
-    as_ordered = known.dicom_name if entered.name == known.name else ""
-    return replace(known, name=entered.name, born=entered.born, dicom_name=as_ordered)
-
-
-@pages.route("/patient", methods=["GET", "POST"])
-def patient() -> ResponseReturnValue:
-    procedure = request.args.get("case", type=int)
-    if request.method == "GET":
-        if procedure:
-            store().audit(actor(), "viewed the patient", procedure)
-        shown = _patient_of(procedure)
-        return render_template("patient.html", patient=shown, procedure=procedure, **_worklist())
-    entered = _patient_in_form(_patient_of(procedure))
-    recording = _recording()
-    since = ids_after(store(), number("newest"))
-    if procedure is None and since:  # the button was pressed while the form was open
-        procedure = since[0]
-        if len(since) > 1 or _patient_of(procedure) not in (Patient(), entered):
-            raise ReviewError("Another case has started since. Find the right one in History.")
-    if procedure:
-        case(procedure).set_patient(entered)
-    else:
-        store().expect_patient(entered)
-    return redirect(f"/cases/{procedure}" if procedure and procedure != recording else "/", 303)

@@ -1,9 +1,10 @@
-"""Review, correct and sign one case."""
+"""Review and correct one case."""
 
 from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from flask import Blueprint, abort, redirect, render_template, request, send_from_directory
 from flask.typing import ResponseReturnValue
@@ -12,8 +13,8 @@ from endoscore.edge.live.locks import close_abandoned
 from endoscore.edge.programs.findings import Edit
 from endoscore.edge.programs.interface import VideoProgram
 from endoscore.edge.review.case import Case
+from endoscore.edge.review.record import moves_of
 from endoscore.edge.scoring.timeline_chart import COLUMNS
-from endoscore.edge.store.history import RETRACTED
 from endoscore.edge.store.outbox import deliveries_of
 from endoscore.edge.store.procedures import Store
 from endoscore.errors import ReviewError
@@ -33,13 +34,15 @@ from endoscore.webui.context import (
 
 pages = Blueprint("review", __name__, url_prefix="/cases/<int:procedure>")
 
-PER_PAGE = 24
-AMENDMENT_REASONS = (
-    "Grade reconsidered",
-    "Wrong patient",
-    "Findings completed",
-    RETRACTED,
-)
+STRIP_LENGTH = 9
+MIN_SPAN_S = 0.5
+# What each key leads to. A case that is there already has had a second tap.
+STATE_AFTER = {
+    "amend": "amending",
+    "cancel": "signed",
+    "discard": "discarded",
+    "bring_back": "open",
+}
 
 
 @lru_cache(2)
@@ -49,27 +52,41 @@ def _stored_timeline(data: Path, procedure: int, frames: int) -> Array:
         return own.timeline(procedure)
 
 
-def _timeline(opened: Case) -> Array:
+def timeline_of(opened: Case) -> Array:
     return _stored_timeline(services().data, opened.id, opened.procedure.summary.frames)
+
+
+@pages.app_template_global()
+def view(path: str = "", **changes: object) -> str:
+    """Return an address within this case, with the picture and the tab that are on show."""
+    chosen = {
+        name: value for name, value in (request.args.to_dict() | changes).items() if value != ""
+    }
+    procedure = (request.view_args or {})["procedure"]
+    return f"/cases/{procedure}{path}?{urlencode(chosen)}".rstrip("?")
 
 
 def _page(opened: Case) -> str:
     procedure = opened.procedure
-    signatures = opened.signatures()
     shown: dict[str, Any] = {"case": opened, "procedure": procedure, "program": opened.program}
     if is_blinded(opened):
         return render_template("blinded.html", **shown)
-    assessment = opened.assess(_timeline(opened))
+    assessment = opened.assess(timeline_of(opened))
+    records = opened.records()
+    deliveries = deliveries_of(store(), opened.id)
+    signed = records[-1] if procedure.review == "signed" else None
     shown |= {
-        "here": f"/cases/{opened.id}",
         "assessment": assessment,
+        "results": signed.results if signed else assessment.results(),
+        "grade": signed.grades.clinician if signed else assessment.grade,
         "can_edit": procedure.review in ("open", "amending"),
-        "signatures": signatures,
-        "signed": signatures[-1] if procedure.review == "signed" else None,
-        "deliveries": deliveries_of(store(), opened.id),
+        "records": records,
+        "signed": signed,
+        "deliveries": deliveries,
+        "moves": list(moves_of(records, deliveries)),
+        "sends": bool(settings().destinations),
     }
-    first = max(request.args.get("from", 0, int), 0)
-    layout = {"first": first, "per_page": PER_PAGE, "columns": COLUMNS}
+    layout = {"strip_length": STRIP_LENGTH, "columns": COLUMNS}
     return render_template(f"programs/{opened.program.name}.html", **shown, **layout)
 
 
@@ -79,7 +96,7 @@ def show(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
     if opened.procedure.state == "recording":
         return redirect("/")
-    if "X-Watching" not in request.headers:  # the page that is open already, asking again
+    if not {"X-Watching", "X-In-Place"} & set(request.headers.keys()):  # it is open already
         store().audit(actor(), "viewed", procedure)
     return _page(opened)
 
@@ -100,25 +117,29 @@ def _edit_in_form(opened: Case) -> Edit:
     if not isinstance(program := opened.program, VideoProgram):
         abort(404)
     if kind == "stretch" and start is not None:
-        return Edit("exclude", None, *program.stretch(_timeline(opened), start))
+        return Edit("exclude", None, *program.stretch(timeline_of(opened), start))
     if kind == "span":
         kind = "segment" if typed("value") else "exclude"
-        if until is None:
-            raise ReviewError("Drag over the timeline first.")
-    value = typed("value") if kind in ("segment", "levels") else whole_number("value")
-    return Edit(kind, value, start, until)
+        if start is None or until is None or not until - start >= MIN_SPAN_S:
+            raise ReviewError("Drag along the timeline first, over half a second or more.")
+    value = typed("value")
+    if kind in program.ranges or (value.isdecimal() and kind != "levels"):
+        return Edit(kind, whole_number("value", *program.ranges.get(kind, ())), start, until)
+    return Edit(kind, value or None, start, until)
 
 
 @pages.post("/edit")
 def edit(procedure: int) -> ResponseReturnValue:
     opened = case(procedure)
-    opened.edit(_edit_in_form(opened), _timeline(opened))
+    opened.edit(_edit_in_form(opened), timeline_of(opened))
     return after_change(procedure)
 
 
-@pages.post("/<any(undo, amend, cancel, discard, bring_back):action>")
+@pages.post("/<any(undo, redo, amend, cancel, discard, bring_back):action>")
 def act(procedure: int, action: str) -> ResponseReturnValue:
-    getattr(case(procedure), action)()
+    opened = case(procedure)
+    if opened.procedure.review != STATE_AFTER.get(action):
+        getattr(opened, action)()
     return after_change(procedure)
 
 
@@ -126,7 +147,7 @@ def after_change(procedure: int) -> ResponseReturnValue:
     """The script takes the new page from the answer, which saves it a second request."""
     if "X-In-Place" in request.headers:
         return _page(case(procedure))
-    return redirect(f"/cases/{procedure}", 303)
+    return redirect(view(), 303)
 
 
 @pages.route("/join", methods=["GET", "POST"])
@@ -136,37 +157,3 @@ def join(procedure: int) -> ResponseReturnValue:
         return redirect(f"/cases/{opened.join()}", 303)
     first = opened.first_part() or abort(404)
     return render_template("join.html", procedure=opened.procedure, first=first)
-
-
-def _sign(opened: Case) -> None:
-    if opened.program.scale and "grade" not in request.form:
-        raise ReviewError("Choose a grade first.")
-    if any(opened.procedure.patient.who) and "confirmed" not in request.form:
-        raise ReviewError("Confirm the patient's name and birth date first.")
-    opened.confirm_date(typed("date"))
-    grade = whole_number("grade")
-    destinations = settings().destinations
-    opened.sign(grade, typed("version"), typed("reason"), destinations, _timeline(opened))
-    services().jobs.send_now()
-
-
-@pages.route("/sign", methods=["GET", "POST"])
-def sign(procedure: int) -> ResponseReturnValue:
-    opened = case(procedure)
-    if is_blinded(opened) or opened.procedure.state == "recording":
-        return redirect(f"/cases/{procedure}", 303)
-    if request.method == "POST":
-        _sign(opened)
-        return redirect(f"/cases/{procedure}", 303)
-    assessment = opened.assess(_timeline(opened))
-    earlier = [signature.grade for signature in opened.signatures()]
-    return render_template(
-        "sign.html",
-        case=opened,
-        procedure=opened.procedure,
-        program=opened.program,
-        assessment=assessment,
-        proposed=earlier[-1] if earlier else assessment.proposed_grade,
-        reasons=AMENDMENT_REASONS if earlier else (),
-        sends=bool(settings().destinations),
-    )

@@ -84,8 +84,8 @@ class Survey:
         fixed = (looks > TEXT_STAYS * len(self._texts)).view(np.uint8)
         # Wide, because the next patient's name may be longer.
         reach = np.ones((1, round(2 * LONGER_NAME * self.screen.width)), np.uint8)
-        _, _, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(fixed, reach))
-        return tuple(Area(*box) for box in boxes[1:, :4].tolist())
+        _, _, lines, _ = cv2.connectedComponentsWithStats(cv2.dilate(fixed, reach))
+        return tuple(Area(*box) for box in lines[1:, :4].tolist())
 
     def colour(self) -> Colour:
         """Return the encoding that the pixels show, or the declared one where they do not."""

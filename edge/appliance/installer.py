@@ -15,6 +15,7 @@ from endoscore.edge.live.engine import uses_tensorrt
 from endoscore.edge.live.shared import Shared
 from endoscore.edge.programs.registry import checked, open_bundle, program_class
 from endoscore.edge.settings import read_settings
+from endoscore.edge.store.history import engines_of_open_cases
 from endoscore.edge.store.procedures import Store
 from endoscore.engines.bundle import GPU_MODEL, Bundle
 from endoscore.engines.package import Package
@@ -134,17 +135,19 @@ def install(
             _await_start(data, slots, engine, engine.id)
             on_step("tidy")
         finally:
-            slots.tidy()
+            slots.tidy(engines_of_open_cases(store))
             remove_other_plans(data, [slots.path(engine) / GPU_MODEL for engine in slots.of()])
     return engine
 
 
-def roll_back(data: Path, program: str | None, actor: str) -> Bundle:
+def roll_back(data: Path, program: str | None, actor: str, to: str | None = None) -> Bundle:
     """Go back one engine: by default, for the program that was installed last."""
     with _only_installer(data) as (slots, store):
         engines = slots.of(program or slots.of()[0].program)
         if len(engines) < 2:
             raise BoxError(f"{data}: there is no earlier engine to go back to.")
+        if to not in (None, engines[1].id):
+            raise BoxError(f"the engine before is now {engines[1].id}. Look at the list again.")
         previous = checked(slots.open(engines[1]))
         _self_test(data, previous, lambda *_: None)
         with between_procedures(store):

@@ -38,6 +38,14 @@ def show_procedures(stored: list[Procedure]) -> None:
     show_table(("id", "started", "state", *SUMMARY_HEADINGS), map(cells, stored))
 
 
+def _status(procedure: Procedure, store: Store) -> str:
+    from endoscore.edge.review.record import records_of
+    from endoscore.edge.store.reviews import signatures_of
+
+    records = list(records_of(procedure, signatures_of(store, procedure.id)))
+    return records[-1].status if records else "preliminary"
+
+
 def _record(procedure: Procedure, store: Store) -> dict[str, object]:
     from endoscore.edge.store.outbox import deliveries_of
 
@@ -56,6 +64,7 @@ def _record(procedure: Procedure, store: Store) -> dict[str, object]:
             for name in ("state", "review", "started", "engine", "site")
         },
         **summary,
+        "record": _status(procedure, store),
         "evidence": [{**frame, "file": files[frame["time"]]} for frame in summary["evidence"]],
         "flags": [{**flag, "file": files.get(flag["time"])} for flag in summary["flags"]],
         "photographs": [

@@ -147,12 +147,13 @@ def list_engines(data: DataFolder, as_json: AsJson = False) -> None:
 def rollback(
     data: DataFolder,
     program: ProgramName = None,
+    to: Annotated[str | None, typer.Option(metavar="ID", help="Only if it is this one.")] = None,
 ) -> None:
     """Go back to the engine before: by default, of the program that was installed last."""
     from endoscore.edge.appliance.installer import roll_back
 
     open_store(data).close()
-    say(f"Went back to engine {roll_back(data, program, user()).id}.")
+    say(f"Went back to engine {roll_back(data, program, user(), to).id}.")
 
 
 @engine.command()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from endoscore.edge.programs.content import PictureKind
+from endoscore.edge.programs.content import Item, PictureKind
 from endoscore.edge.programs.interface import VideoProgram
 from endoscore.edge.scoring.analysis import Analysis
 from endoscore.edge.scoring.frame_result import FROZEN, FrameResult
@@ -18,6 +18,7 @@ from endoscore.errors import StoreError
 
 FLUSH_EVERY_S = 0.4
 MAX_WAITING_PICTURES = 16  # a stalled disk must not use up the memory
+MAX_UNSAVED_PICTURES = 1200  # as JPEG: half an hour's. Review says if the score's own is missing.
 NEW_FREEZE_AFTER_S = 0.5  # of movement; less is the codec or the cable
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ class Recorder:
         self._reader = program.stream(store.next_item(procedure))
         self._frame_results: list[FrameResult] = []
         self._unsaved: deque[bytes] = deque()
+        self._unsaved_pictures: deque[tuple[FrameResult, PictureKind, bytes, Item | None]] = deque()
         self._pictures: deque[Future[None]] = deque()
         self._flushed_at = origin
         self._frozen_at = -NEW_FREEZE_AFTER_S
@@ -56,9 +58,6 @@ class Recorder:
     def absence_s(self, now: float) -> float:
         """Return how long ago the scope last moved inside the body, or was first waited for."""
         return now - self.origin - self._absent_since
-
-    def wait_anew(self, now: float) -> None:
-        self._absent_since = now - self.origin
 
     def read(self, located: LocatedFrame, analysis: Analysis | str) -> FrameResult:
         return self._reader.read(round(located.frame.time - self.origin, 4), analysis)
@@ -101,7 +100,7 @@ class Recorder:
         """End the procedure on disk. If that fails, say so, and it can be called again."""
 
         def end() -> None:
-            self._save_frame_results()
+            self._save_the_unsaved()
             self._store.end(self.procedure, "finished")
 
         self.close()
@@ -115,31 +114,37 @@ class Recorder:
     def _save_picture(
         self, frame_result: FrameResult, located: LocatedFrame, kind: PictureKind
     ) -> None:
-        def save() -> None:
-            self._store.add_picture(
-                self.procedure, frame_result.time, kind, located.jpeg(), frame_result.levels
-            )
-            if item := self._program.item(frame_result, located):
-                self._store.put_item(self.procedure, *item)
+        def redact() -> None:
+            item = self._program.item(frame_result, located)
+            if len(self._unsaved_pictures) < MAX_UNSAVED_PICTURES:
+                self._unsaved_pictures.append((frame_result, kind, located.jpeg(), item))
+            self._attempt(self._save_the_unsaved)
 
         while self._pictures and self._pictures[0].done():
             self._pictures.popleft().result()
         if len(self._pictures) < MAX_WAITING_PICTURES:
-            self._pictures.append(self._disk.submit(self._attempt, save))
+            self._pictures.append(self._disk.submit(redact))
         else:
             self.failure = "the disk is too slow to keep the pictures. Check the disk."
 
-    def _save_frame_results(self) -> None:
-        while self._unsaved:  # what a full disk refused is tried again
+    def _save_the_unsaved(self) -> None:
+        """What the disk refused is tried again."""
+        while self._unsaved:
             self._store.add_frame_results(self.procedure, self._unsaved[0])
             self._unsaved.popleft()
+        while self._unsaved_pictures:
+            shown, kind, jpeg, item = self._unsaved_pictures[0]
+            self._store.add_picture(self.procedure, shown.time, kind, jpeg, shown.levels)
+            if item:
+                self._store.put_item(self.procedure, *item)
+            self._unsaved_pictures.popleft()
 
     def _flush(self) -> None:
         if self._frame_results:
             self._unsaved.append(pack(self._frame_results))
             self._frame_results.clear()
-        if self._unsaved:
-            self._disk.submit(self._attempt, self._save_frame_results)
+        if self._unsaved or self._unsaved_pictures:
+            self._disk.submit(self._attempt, self._save_the_unsaved)
 
     def _attempt(self, save: Callable[[], None]) -> None:
         try:

@@ -18,6 +18,7 @@ from endoscore.edge.scoring.site import active_profile
 from endoscore.edge.settings import read_settings
 from endoscore.edge.store.procedures import Store
 from endoscore.edge.store.retention import LOW_GB, free_gb
+from endoscore.edge.store.reviews import set_review_state
 from endoscore.engines.bundle import Bundle
 from endoscore.engines.slots import Slots
 from endoscore.errors import BoxError, EndoscoreError
@@ -91,16 +92,13 @@ class Session:
             raise BoxError("The box is recording." if recorder else "The box is not recording.")
         self._press = "failed"
         self._pressed_at = now
-        forgotten = action == "short" and self._has_been_away(now)
-        if forgotten and recorder and recorder.has_been_inside:
+        if action == "short" and recorder and self._has_been_away(now):
             self.stop()  # the stop was forgotten, and this press is for the next patient
+            if not recorder.has_been_inside:  # whoever it was started for was called off
+                self._discard(recorder.procedure)
         if self._recorder is None:
             self._press = "started"
             done = f"Started procedure {self._start()}."
-        elif forgotten:  # it is still empty, so it can be the next patient's
-            self._recorder.wait_anew(now)
-            self._press = "started"
-            done = f"Started procedure {self._recorder.procedure}."
         elif action != "long":
             self._press = "stopped"
             done = f"Stopped procedure {self.stop()}."
@@ -112,6 +110,11 @@ class Session:
             self._press = "no photo"
             raise BoxError("no photograph was kept: the view is not of the inside of the body.")
         return done
+
+    def _discard(self, procedure: int) -> None:
+        with self._store.transaction():
+            set_review_state(self._store, procedure, "discarded")
+            self._store.audit("box", "discarded, as nothing was seen", procedure)
 
     def _has_been_away(self, now: float) -> bool:
         limit_s = self._settings.clinic.new_case_after_s

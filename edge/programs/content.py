@@ -33,3 +33,4 @@ class CaseContent(NamedTuple):
     timeline: Array
     pictures: list[Picture]
     items: list[Item]
+    booked_as: str = ""  # the worklist's words for the procedure

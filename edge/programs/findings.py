@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from endoscore.edge.scoring.timeline import Span
+from endoscore.formatting import minutes_and_seconds
 
 ON_A_PICTURE = ("grade", "levels", "journal")
 
@@ -31,6 +32,21 @@ class Edit(NamedTuple):
         return cls("entries", json.dumps([values, reread or {}]))
 
     @property
+    def is_live_mark(self) -> bool:
+        """Tell whether it marked a segment during the procedure, and not in review."""
+        return self.kind == "segment" and self.until is None
+
+    def __str__(self) -> str:
+        """Say in a few words what it did, for the key that undoes it."""
+        if self.kind == "entries":
+            return next(iter(self.entered), "").replace(".", " ").replace("_", " ")
+        if self.kind == "answer":
+            return self.value.replace("label=", "").replace("=", " ").replace("_", " ")
+        value = "" if self.value is None or self.kind == "journal" else self.value
+        when = "" if self.start is None else f"at {minutes_and_seconds(self.start)}"
+        return " ".join(f"{self.kind} {value} {when}".split())
+
+    @property
     def entered(self) -> dict[str, float | None]:
         """Return the numbers of an edit that `entries` made."""
         return json.loads(self.value)[0]
@@ -40,11 +56,12 @@ class Edit(NamedTuple):
 class Findings:
     """What all of a case's edits add up to."""
 
+    edits: tuple[Edit, ...] = ()  # for a program in which their order matters
     regraded: dict[float, int | None] = field(default_factory=dict)  # None is unusable
     journal: set[float] = field(default_factory=set)
     excluded: list[Span] = field(default_factory=list)
     segments: list[tuple[Span, str]] = field(default_factory=list)  # later ones lie on top
-    entered: dict[str, int | None] = field(default_factory=dict)  # about the whole case, by kind
+    entered: dict[str, Any] = field(default_factory=dict)  # about the whole case, by kind
     levels: dict[float, str] = field(default_factory=dict)
     answers: dict[int, dict[str, str]] = field(default_factory=dict)  # by item
     entries: dict[str, float] = field(default_factory=dict)
@@ -52,8 +69,8 @@ class Findings:
 
     @classmethod
     def of(cls, edits: Iterable[Edit]) -> "Findings":
-        findings = cls()
-        for kind, value, start, until in edits:
+        findings = cls(tuple(edits))
+        for kind, value, start, until in findings.edits:
             if kind == "entries":
                 values, findings.reread = json.loads(value)
                 merged = (findings.entries | values).items()
@@ -62,7 +79,8 @@ class Findings:
                 findings.entered[kind] = value
             elif kind == "answer":
                 key, _, choice = value.partition("=")
-                findings.answers.setdefault(int(start), {})[key] = choice
+                answers = findings.answers.get(int(start), {}) | {key: choice}
+                findings.answers[int(start)] = {key: said for key, said in answers.items() if said}
             elif kind == "levels":
                 findings.levels[start] = value
                 findings.regraded[start] = sum(map(int, value))
@@ -74,4 +92,6 @@ class Findings:
                 findings.segments.append(((start, inf if until is None else until), value))
             elif until is not None:
                 findings.excluded.append((start, until))
+                for time in [time for time in findings.regraded if start <= time <= until]:
+                    del findings.regraded[time]
         return findings

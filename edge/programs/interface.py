@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from endoscore.edge.programs.codes import Examination
 from endoscore.edge.programs.content import CaseContent, Item
 from endoscore.edge.programs.findings import Edit, Findings
-from endoscore.edge.programs.observations import Figure, Observation, SignedRecord
+from endoscore.edge.programs.observations import Figure, Grades, Observation, Part, Results
 from endoscore.edge.programs.reader import ForReview, Keeper, Reader, Stream
 from endoscore.edge.scoring.frame_result import FrameResult
 from endoscore.edge.scoring.lesions import Outline
@@ -40,8 +40,8 @@ class Assessment(ABC):
         """Return the times of the pictures that are on show, which signing keeps."""
 
     @abstractmethod
-    def record(self) -> dict[str, Any]:
-        """Return what a signature vouches for, as plain data."""
+    def results(self) -> Results:
+        """Return what a signature would vouch for."""
 
     @abstractmethod
     def figures(self, data: Path) -> list[Figure]:
@@ -52,8 +52,18 @@ class Assessment(ABC):
         """Yield each picture's file and labels, where the signer gave a word of their own."""
 
     @property
-    def proposed_grade(self) -> int | None:
+    def grade(self) -> int | None:
+        """Return the whole case's grade, if it has one."""
         return None
+
+    @property
+    def proposed_grade(self) -> int | None:
+        """Return what signing offers first."""
+        return self.grade
+
+    def why_not(self, edit: Edit) -> str:
+        """Say why an edit, of a kind that the program accepts, does not fit this case."""
+        return ""
 
     @property
     def chart(self) -> TimelineChart | None:
@@ -75,11 +85,13 @@ class Program(ABC, Generic[OwnManifest]):
     """One clinical job, with the manifest of the model that does it."""
 
     MANIFEST: ClassVar[type[Manifest]]
+    RESULTS: ClassVar[type[Results]]
     title: ClassVar[str]
     # What the report is of. A batch of many patients' samples has none, and is exported as a table.
     examination: ClassVar[Examination | None]
     segments: ClassVar[Sequence[str]] = ()  # which the clinician can mark as they go
     indices: ClassVar[Mapping[str, Collection[str]]] = {}  # each with the items that are typed in
+    ranges: ClassVar[Mapping[str, tuple[str, int]]] = {}  # each typed number's title and limit
     shared_with_hub: ClassVar[bool] = False
 
     def __init__(self, manifest: OwnManifest) -> None:
@@ -112,8 +124,20 @@ class Program(ABC, Generic[OwnManifest]):
         """Lay the clinician's findings over the model's."""
 
     @abstractmethod
-    def observations(self, record: SignedRecord) -> list[Observation]:
-        """Code a record. It has `model`, the model's own score, and `grade` only if signed."""
+    def observations(self, results: Any, grades: Grades) -> list[Observation]:
+        """Code a case's results, which are of the program's own `RESULTS`."""
+
+    def examination_of(self, results: Any) -> Examination | None:
+        """Return what these results are of, where that can differ from case to case."""
+        return self.examination
+
+    def drawing(self, results: Any) -> list[Part]:
+        """Return the organ, with each part's grade."""
+        return []
+
+    def grading(self, grade: int | None) -> Edit:
+        """Return the edit that gives the whole case a grade, and brings all else in line."""
+        return Edit("overall", grade)
 
     def summarise(self, timeline: Array, kept: Collection[float]) -> Summary:
         """Combine the frames, of which those at the `kept` times have a picture."""

@@ -1,14 +1,29 @@
 """A case's results as coded observations, which every format then writes in its own way."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import ConfigDict
 
 from endoscore.edge.programs.codes import Code
+from endoscore.schema import Record
 
 # A reviewed value is the model's, with whatever the clinician corrected.
 Author = Literal["clinician", "model", "reviewed"]
-SignedRecord = Mapping[str, Any]  # what a signature vouches for, or would
+
+
+class Results(Record):
+    """What a signature vouches for. Each program has its own, which reads all its earlier forms."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+class Grades(NamedTuple):
+    """A case's one grade, where it has one. None is "not assessable"."""
+
+    model: int | None
+    clinician: int | None = None
+    is_signed: bool = False
 
 
 class Observation(NamedTuple):
@@ -40,3 +55,12 @@ class Figure(NamedTuple):
     caption: str
     body_site: Code | None = None
     corners: tuple[float, ...] = ()  # of a lesion, as shares of the picture
+
+
+class Part(NamedTuple):
+    """A part of an organ in a drawing: a thick line, in the colour of its grade."""
+
+    name: str
+    points: tuple[tuple[float, float], ...]  # from the top left, in a square of 100
+    name_at: tuple[float, float]
+    grade: int | None

@@ -15,6 +15,7 @@ from endoscore.errors import ReviewError
 SCHEMES = {"snomed": "SCT", "loinc": "LN", "project": "99ENDOSCORE"}
 IMPLEMENTATION = uid.UID("2.25.139542086215417603912460318557702114801")
 MAX_LETTERS = 64
+IN_UIDS = 9  # of a patient's fields. More would change the UIDs of what is sent already.
 
 
 def _text(text: str) -> str:
@@ -48,7 +49,8 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
         raise ReviewError("DICOM cannot hold that patient number. Correct it.")
 
     def unique(*parts: object) -> uid.UID:
-        return uid.UID(f"2.25.{report.identifier(astuple(patient), report.performed, *parts).int}")
+        identifier = report.identifier(astuple(patient)[:IN_UIDS], report.performed, *parts)
+        return uid.UID(f"2.25.{identifier.int}")
 
     made.file_meta = FileMetaDataset()
     made.file_meta.TransferSyntaxUID = syntax

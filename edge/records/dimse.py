@@ -6,6 +6,7 @@ import re
 import ssl
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
@@ -191,7 +192,7 @@ def _worklist_item(answer: Dataset, worklist: Worklist) -> WorklistItem:
     )
     time = ":".join(re.findall(r"\d\d", text("ScheduledProcedureStepStartTime", step))[:2])
     what = text("ScheduledProcedureStepDescription", step) or text("RequestedProcedureDescription")
-    return WorklistItem(time, what, patient)
+    return WorklistItem(time, what, replace(patient, booked_as=what))
 
 
 def query_worklist(worklist: Worklist, day: date) -> list[WorklistItem]:

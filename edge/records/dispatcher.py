@@ -4,11 +4,11 @@ import logging
 
 from endoscore.edge import network
 from endoscore.edge.records.files import report_files, write_files
-from endoscore.edge.records.report import Report, report_of
+from endoscore.edge.records.report import Report, report_of, withdrawals_of
 from endoscore.edge.review.case import Case
 from endoscore.edge.settings import Fhir, Settings, read_settings
 from endoscore.edge.store import outbox
-from endoscore.edge.store.outbox import Delivery
+from endoscore.edge.store.outbox import FILED, WITHDRAWN, Delivery
 from endoscore.edge.store.procedures import Store
 from endoscore.errors import RefusedError, ReviewError, UnreachableError
 
@@ -23,26 +23,27 @@ def _to_archive(store: Store, delivery: Delivery, report: Report, settings: Sett
     from endoscore.edge.records.dimse import store_objects
     from endoscore.edge.records.pdf import pdf_of
 
+    def note(uid: str) -> None:
+        outbox.note_delivered(store, delivery, f"{uid} {FILED}-{report.record.filing}")
+
     stored = delivery.delivered.split()
     objects = [
         made for made in objects_of(report, pdf_of(report)) if made.SOPInstanceUID not in stored
     ]
-    if not objects:
-        return ""
-    return store_objects(
-        settings.archive, objects, lambda uid: outbox.note_delivered(store, delivery, uid)
-    )
+    return store_objects(settings.archive, objects, note) if objects else ""
 
 
 def _to_folder(report: Report, settings: Settings) -> None:
     files = report_files(report, ["pdf", "dicom", "fhir"], settings)
     assert settings.records.folder
+    filing = f"-{report.record.filing + 1}" if report.record.filing else ""
+    folder = settings.records.folder / f"case-{report.procedure.uid[:12]}{filing}"
     try:
-        # The folder itself is never made: with its stick pulled out, it must be missed.
-        (folder := settings.records.folder / f"case-{report.procedure.uid[:12]}").mkdir(
-            exist_ok=True
-        )
+        folder.mkdir(exist_ok=True)  # never its parent: with its stick out, that must be missed
         write_files(folder, files)
+        for earlier in folder.iterdir() if report.record.is_retracted else ():
+            if earlier.name not in files and earlier.name.startswith(("case-", "2.25.")):
+                earlier.unlink()
     except OSError as error:
         raise UnreachableError(f"The folder cannot be written: {error.strerror}.") from error
 
@@ -69,18 +70,31 @@ def _to_fhir(report: Report, settings: Settings) -> None:
         raise RefusedError("That address did not answer as a FHIR server. Call the engineer.")
 
 
+def _send_report(store: Store, delivery: Delivery, report: Report, settings: Settings) -> str:
+    if delivery.destination == "archive":
+        return _to_archive(store, delivery, report, settings)
+    (_to_folder if delivery.destination == "folder" else _to_fhir)(report, settings)
+    outbox.note_delivered(store, delivery, f"{FILED}-{report.record.filing}")
+    return ""
+
+
 def _send(store: Store, delivery: Delivery, settings: Settings) -> str:
-    destination = delivery.destination
+    """First take back whatever went there under the wrong patient."""
     case = Case(store, delivery.procedure, "outbox")
-    report = report_of(case, store.data, settings.records.institution)
-    if destination not in settings.destinations:
+    institution = settings.records.institution
+    if delivery.destination not in settings.destinations:
         raise RefusedError("That destination is no longer set. Call the engineer.")
+    for notice in withdrawals_of(case, institution):
+        filing = notice.record.filing
+        if delivery.has(FILED, filing) and not delivery.has(WITHDRAWN, filing):
+            _send_report(store, delivery, notice, settings)
+            outbox.note_delivered(store, delivery, f"{WITHDRAWN}-{filing}")
+    report = report_of(case, store.data, institution)
+    if report.record.is_retracted and not delivery.has(FILED, report.record.filing):
+        return "It had not been sent, so there was nothing to take back."
     if not report.patient.number:
         raise RefusedError("It has no patient number. Amend it, and enter the patient.")
-    if destination == "archive":
-        return _to_archive(store, delivery, report, settings)
-    (_to_folder if destination == "folder" else _to_fhir)(report, settings)
-    return ""
+    return _send_report(store, delivery, report, settings)
 
 
 def deliver(store: Store, destination: str) -> bool:

@@ -9,13 +9,16 @@ from endoscore.edge.records.report import Report, journal_text, report_of
 from endoscore.edge.review.case import Case
 from endoscore.edge.settings import Settings
 from endoscore.edge.store.procedures import Store
+from endoscore.errors import ReviewError
 from endoscore.formatting import as_csv
 
 
 def batch_table(case: Case) -> bytes:
-    signatures = case.signatures()
-    signer = signatures[-1].clinician if signatures else ""
-    rows = case.assess(as_signed=bool(signatures)).table(signer)
+    record = case.record()
+    if record.is_retracted or case.procedure.review == "discarded":
+        raise ReviewError(f"Batch {case.id} is withdrawn or discarded, so it has no results.")
+    signer = record.signer.clinician if record.signer else ""
+    rows = case.assess(as_signed=bool(signer)).table(signer)
     return as_csv(rows).encode(errors="replace")
 
 
@@ -23,6 +26,7 @@ def report_files(report: Report, formats: Sequence[str], settings: Settings) -> 
     from endoscore.edge.records.pdf import pdf_of
 
     unnamed = "" if any(report.patient.who) else "-unnamed"
+    unnamed += "-withdrawn" if report.record.is_retracted else ""
     stem = f"case-{report.procedure.id}-{report.procedure.uid[:8]}-{report.revision}{unnamed}"
     pdf = pdf_of(report) if formats != ["text"] else b""
     files = {}

@@ -2,13 +2,15 @@
 
 import io
 import threading
+from collections.abc import Sequence
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 from PIL import Image, ImageDraw
 from reportlab import platypus, rl_config
-from reportlab.graphics.shapes import Drawing, Line, Rect, String
+from reportlab.graphics.shapes import Drawing, Line, PolyLine, Rect, String
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
@@ -16,7 +18,7 @@ from reportlab.lib.units import mm
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 
-from endoscore.edge.programs.observations import Figure
+from endoscore.edge.programs.observations import Figure, Part
 from endoscore.edge.records.report import RESEARCH, Report, footnotes, result_rows
 from endoscore.edge.scoring.scale import Scale
 from endoscore.edge.scoring.timeline_chart import COLUMNS, TimelineChart
@@ -28,6 +30,7 @@ MARGIN = 18 * mm
 WIDTH = A4[0] - 2 * MARGIN - 12
 MAX_FIGURES, MAX_ROWS = 6, 60
 PICTURE_PIXELS = 640
+DRAWING_SHARE = 0.28  # of the page's width
 
 _drawing = threading.Lock()  # a font keeps its place in its file between documents
 
@@ -79,6 +82,27 @@ def _about(report: Report) -> platypus.Table:
     )
 
 
+def _organ(parts: Sequence[Part], scale: Scale) -> Drawing:
+    side = (DRAWING_SHARE - 0.02) * WIDTH
+    drawing = Drawing(side, side)
+
+    def on_page(x: float, y: float) -> tuple[float, float]:
+        return side * x / 100, side * (1 - y / 100)
+
+    for part in parts:
+        colour = RULE if part.grade is None else HexColor(scale.grades[part.grade].colour)
+        points = [value for point in part.points for value in on_page(*point)]
+        line = {"strokeWidth": 0.14 * side, "strokeLineCap": 1, "strokeLineJoin": 1}
+        drawing.add(PolyLine(points, strokeColor=colour, **line))
+    for part in parts:
+        x, y = on_page(*part.points[len(part.points) // 2])
+        numeral = "-" if part.grade is None else str(part.grade)
+        drawing.add(String(x, y - 3.5, numeral, fontName=BOLD, fontSize=10, textAnchor="middle"))
+        name = {"fontName": REGULAR, "fontSize": 6.5, "fillColor": QUIET, "textAnchor": "middle"}
+        drawing.add(String(*on_page(*part.name_at), part.name, **name))
+    return drawing
+
+
 def _results(report: Report) -> list[platypus.Flowable]:
     if not (rows := result_rows(report)):
         return []
@@ -88,9 +112,14 @@ def _results(report: Report) -> list[platypus.Flowable]:
     cells: list[list[object]] = [
         [_text(name), _text(own, font=BOLD), _text(model)] for name, own, model in rows[:MAX_ROWS]
     ]
-    table = _table(
-        [heading, *cells], [0.41, 0.31, 0.28], ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE)
-    )
+    scale = report.procedure.program.scale
+    left = 1 - DRAWING_SHARE if report.drawing else 1
+    shares = [left * share for share in (0.44, 0.29, 0.27)]
+    table = _table([heading, *cells], shares, ("LINEBELOW", (0, 0), (-1, -1), 0.4, RULE))
+    if report.drawing and scale:
+        table = _table(
+            [[table, _organ(report.drawing, scale)]], [left + 0.02, DRAWING_SHARE - 0.02]
+        )
     more = _text(f"{len(rows) - MAX_ROWS} more results are in the text and FHIR exports.", 8)
     return [table, more] if len(rows) > MAX_ROWS else [table]
 
@@ -176,7 +205,7 @@ def _pictures(report: Report) -> list[platypus.Flowable]:
 
 def _story(report: Report) -> list[platypus.Flowable]:
     title = f"{report.examination.procedure.display} report"
-    title += "" if report.status == "final" else f" ({report.status})"
+    title += "" if report.status == "final" else f" ({report.status.replace('-', ' ')})"
     accession = report.patient.accession and f"Accession {report.patient.accession}"
     scale = report.procedure.program.scale
     parts = [
@@ -208,6 +237,7 @@ def pdf_of(report: Report) -> bytes:
     )
     with _drawing:
         _font(REGULAR)
+        _font(BOLD)
         # In Python, ASCII85 takes longer than all the rest.
         ascii85 = rl_config.useA85
         rl_config.useA85 = 0
@@ -215,4 +245,12 @@ def pdf_of(report: Report) -> bytes:
             page.build([platypus.KeepInFrame(0, 0, _story(report), mode="shrink")])
         finally:
             rl_config.useA85 = ascii85
+    return content.getvalue()
+
+
+def first_page_as_png(pdf: bytes) -> bytes:
+    import pypdfium2
+
+    with _drawing, closing(pypdfium2.PdfDocument(pdf)) as document:  # PDFium is not thread-safe
+        document[0].render(scale=2).to_pil().save(content := io.BytesIO(), "PNG", compress_level=1)
     return content.getvalue()

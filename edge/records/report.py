@@ -2,17 +2,18 @@
 
 import json
 import uuid
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from endoscore.edge.programs.codes import Examination
-from endoscore.edge.programs.observations import Figure, Observation
+from endoscore.edge.programs.observations import Figure, Observation, Part
 from endoscore.edge.review.case import Case
+from endoscore.edge.review.record import CaseRecord, Signer, Status
 from endoscore.edge.scoring.redact import fit_to_leave
 from endoscore.edge.scoring.timeline_chart import TimelineChart
-from endoscore.edge.store.history import RETRACTED
 from endoscore.edge.store.patients import Patient
 from endoscore.edge.store.procedures import Procedure
 from endoscore.errors import ReviewError
@@ -20,38 +21,34 @@ from endoscore.errors import ReviewError
 RESEARCH = "Made with endoscore, which is research software and not an approved medical device."
 
 
-class Signed(NamedTuple):
-    """Who signed a report, when, and why if it is an amendment."""
-
-    clinician: str
-    time: str | None  # None if the clock could not be trusted
-    reason: str  # for an amendment
-
-
 @dataclass(frozen=True)
 class Report:
-    """What every export of a case is made from."""
+    """A case's record, with all that its exports need."""
 
+    record: CaseRecord
     procedure: Procedure
     examination: Examination
-    performed: str  # a date, or a date and time with its offset
-    patient: Patient
+    performed: str
     revision: str
-    signed: Signed | None
     observations: list[Observation]
     retracted: list[Observation]  # said by an earlier signature, and not by this one
-    figures: list[Figure]
-    chart: TimelineChart | None
-    notes: list[str]
     institution: str
+    drawing: Sequence[Part] = ()
+    figures: Sequence[Figure] = ()
+    chart: TimelineChart | None = None
+    notes: Sequence[str] = ()
 
     @property
-    def status(self) -> Literal["preliminary", "final", "amended", "entered-in-error"]:
-        if not self.signed:
-            return "preliminary"
-        if self.signed.reason == RETRACTED:
-            return "entered-in-error"
-        return "amended" if self.signed.reason else "final"
+    def patient(self) -> Patient:
+        return self.record.patient
+
+    @property
+    def signed(self) -> Signer | None:
+        return self.record.signer
+
+    @property
+    def status(self) -> Status:
+        return self.record.status
 
     @property
     def software(self) -> str:
@@ -61,66 +58,82 @@ class Report:
     def signature(self) -> str:
         if not self.signed:
             return "Preliminary: not signed."
-        clinician, time, reason = self.signed
-        when = f" on {time[:16].replace('T', ' at ')}" if time else ""
-        return f"Signed by {clinician}{when}." + (f" Amended: {reason}." if reason else "")
+        clinician, _, time, reason = self.signed
+        by = f"by {clinician}" + (f" on {time[:16].replace('T', ' at ')}" if time else "")
+        if self.record.is_retracted:
+            return f"Withdrawn {by}: {reason.lower()}. Disregard every earlier version."
+        return f"Signed {by}." + (f" Amended: {reason}." if self.status == "amended" else "")
 
     def jpeg(self, figure: Figure) -> bytes:
         return fit_to_leave(figure.path.read_bytes(), self.examination.is_endoscopy)
 
     def identifier(self, *parts: object) -> uuid.UUID:
-        """The same for the same thing of the same case, so that sending twice stores once."""
-        return uuid.uuid5(uuid.UUID(self.procedure.uid), json.dumps(parts))
+        """The same for the same thing of the same filing, so that sending twice stores once."""
+        filing = [self.record.filing] if self.record.filing else []
+        return uuid.uuid5(uuid.UUID(self.procedure.uid), json.dumps([*parts, *filing]))
 
 
-def report_of(case: Case, data: Path, institution: str = "", with_patient: bool = True) -> Report:
+def _report(case: Case, record: CaseRecord, institution: str) -> Report:
+    """Return the record's words alone. A retracted one has only what it takes back."""
     procedure = case.procedure
-    signatures = case.signatures()
-    if (examination := procedure.program.examination) is None:
+    program = procedure.program
+    if (examination := program.examination_of(record.results)) is None:
         raise ReviewError("A batch has no one patient's report. Export it as csv.")
     if procedure.state == "recording" or procedure.review == "discarded":
         raise ReviewError(f"Case {case.id} is still being recorded, or is discarded.")
-    if procedure.performed is None:
+    if record.performed is None:
         raise ReviewError(
-            f"The clock could not be trusted when case {case.id} started. Confirm its date on the "
-            "touchscreen, or with --date."
+            f"The clock could not be trusted when case {case.id} started. Confirm its date at "
+            "signing. On the command line, give --date."
         )
-
-    assessed = case.assess(as_signed=bool(signatures))
-    signed = None
-    patient = procedure.patient
-    records = [{**signature.result, "grade": signature.grade} for signature in signatures] or [
-        assessed.record()
-    ]
-    *earlier, said = (
-        procedure.program.observations({**record, "model": procedure.summary.score})
-        for record in records
-    )
-    if signatures:
-        last = signatures[-1]
-        patient = Patient(**records[-1]["patient"])
-        signed = Signed(
-            last.clinician, last.signed if records[-1].get("timed") else None, last.reason
-        )
-    current = {observation.key for observation in said}
-    retracted = {
-        judged.key: judged for its in earlier for judged in its if judged.key not in current
+    said = [] if record.is_retracted else program.observations(record.results, record.grades)
+    earlier = {
+        observation.key: observation
+        for before in case.records()[: record.revision]
+        if before.filing == record.filing
+        for observation in program.observations(before.results, before.grades)
     }
-    interrupted = ["The recording was interrupted."] if procedure.state == "interrupted" else []
+    for observation in said:
+        earlier.pop(observation.key, None)
+    revision = str(record.revision or f"draft-{case.version()[:6]}")
+    retracted = list(earlier.values())
     return Report(
-        procedure=procedure,
-        examination=examination,
-        performed=procedure.performed,
-        patient=patient if with_patient else Patient(),
-        revision=str(len(signatures)) if signatures else f"draft-{case.version()[:6]}",
-        signed=signed,
-        observations=said,
-        retracted=list(retracted.values()),
+        record, procedure, examination, record.performed, revision, said, retracted, institution
+    )
+
+
+def report_of(case: Case, data: Path, institution: str = "", with_patient: bool = True) -> Report:
+    record = case.record()
+    report = _report(
+        case, record if with_patient else replace(record, patient=Patient()), institution
+    )
+    if record.is_retracted:
+        return report
+    assessed = case.assess(as_signed=bool(record.signer))
+    interrupted = (
+        ["The recording was interrupted."] if case.procedure.state == "interrupted" else []
+    )
+    drawing = case.program.drawing(record.results)
+    return replace(
+        report,
+        drawing=drawing if any(part.grade is not None for part in drawing) else (),
         figures=assessed.figures(data),
         chart=assessed.chart,
         notes=assessed.notes() + interrupted,
-        institution=institution,
     )
+
+
+def withdrawals_of(case: Case, institution: str) -> list[Report]:
+    """Return a notice for each patient whom the case was signed under, and then moved from."""
+    return [
+        _report(
+            case,
+            replace(wrong, status="entered-in-error", signer=move.signer, revision=move.revision),
+            institution,
+        )
+        for wrong, move in pairwise(case.records())
+        if move.filing != wrong.filing
+    ]
 
 
 def result_rows(report: Report) -> list[tuple[str, str, str]]:
@@ -137,7 +150,7 @@ def result_rows(report: Report) -> list[tuple[str, str, str]]:
     return [(name, own, model) for name, (own, model) in rows.items()]
 
 
-def footnotes(report: Report) -> list[str]:
+def footnotes(report: Report) -> Sequence[str]:
     if any(observation.by == "reviewed" for observation in report.observations):
         return ["* From the model's grades, with the clinician's corrections.", *report.notes]
     return report.notes

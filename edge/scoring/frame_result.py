@@ -27,3 +27,7 @@ class FrameResult(NamedTuple):
     levels: tuple[int, ...] = ()
     lesions: tuple[Lesion, ...] = ()
     best: Lesion | None = None  # the lesion that the picture is kept for
+
+
+def grade_or_none(grade: int) -> int | None:
+    return None if grade == NO_GRADE else int(grade)

@@ -82,7 +82,7 @@ def lit_by_camera(rgb: Array) -> Array:
             filled = np.zeros(np.add(drawn.shape, 2), np.uint8)
             how = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE
             cv2.floodFill(rgb, filled, (x, y), (0,), reach, reach, how)
-            drawn |= filled[1:-1, 1:-1] | cv2.dilate(patch.view(np.uint8), _square(3))
+            drawn |= filled[1:-1, 1:-1] | (cv2.dilate(patch.view(np.uint8), _square(3)) > 0)
     return ((brightest_channel(rgb) > black + LIT) & (drawn == 0)).view(np.uint8)
 
 

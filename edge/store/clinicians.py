@@ -31,6 +31,7 @@ class Clinicians:
 
     def __init__(self, data: Path) -> None:
         self._path = data / "access/clinicians"
+        self._lock = data / "clinicians.lock"
         self._demo = data / "access/demo"
 
     def _read(self) -> tuple[str, dict[str, Credentials]]:
@@ -41,6 +42,7 @@ class Clinicians:
 
     def _write(self, salt: str, enrolled: dict[str, Credentials]) -> None:
         content = json.dumps({"format": 1, "salt": salt, "enrolled": enrolled})
+        self._path.parent.mkdir(0o700, exist_ok=True)
         write_whole(self._path, content.encode(), private=True)
 
     @property
@@ -56,7 +58,7 @@ class Clinicians:
             check_pin(pin)
         if 0 < len(badge) < MIN_BADGE:
             raise SettingsError(f"A badge types {MIN_BADGE} characters or more. Hold it up again.")
-        with locked(self._path.with_suffix(".lock")):
+        with locked(self._lock):
             salt, enrolled = self._read()
             name = next((known for known in enrolled if known.casefold() == name.casefold()), name)
             if badge and (owner := self.owner_of(badge)) not in (None, name):
@@ -71,7 +73,7 @@ class Clinicians:
         return name
 
     def remove(self, name: str) -> None:
-        with locked(self._path.with_suffix(".lock")):
+        with locked(self._lock):
             salt, enrolled = self._read()
             if enrolled.pop(name, None) is None:
                 raise SettingsError(f"Nobody is enrolled as {name}. Check the spelling.")

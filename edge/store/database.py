@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from endoscore.edge.store.migrations import MIGRATIONS
+from endoscore.edge.store.patients import search_text
 from endoscore.errors import StoreError
 
 FILE_NAME = "endoscore.db"
@@ -46,5 +47,6 @@ def connect(path: Path, migrations: tuple[str, ...] = MIGRATIONS) -> sqlite3.Con
         connection.execute("PRAGMA synchronous = FULL")  # a commit outlasts a power cut
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA secure_delete = ON")
+        connection.create_function("search_text", 3, search_text)  # for a migration
         _migrate(connection, data, migrations)
     return connection

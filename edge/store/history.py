@@ -1,5 +1,7 @@
 """Find cases. Their order is their id's, so a clock that jumps cannot change it."""
 
+import re
+from itertools import chain
 from typing import NamedTuple
 
 from endoscore.edge.programs.registry import program_class
@@ -9,14 +11,21 @@ from endoscore.edge.store.procedures import Store
 PAGE = 20
 RETRACTED = "Entered in error"  # the reason of an amendment that takes the whole case back
 TO_DO = "review IN ('open', 'amending')"
-COLUMNS = """
-    id, started, state, review, program,
+# A signed case is listed as it was signed, whatever an open amendment has changed.
+LISTED = f"""SELECT procedures.id, started, performed, state, review, program,
     json_extract(manifest, '$.scale.name') AS scale,
     json_extract(manifest, '$.scale.grades') AS grades,
     (SELECT min(state) FROM outbox WHERE procedure = procedures.id AND state != 'sent') AS unsent,
-    patient_number, patient_name, patient_born,
+    coalesce(json_extract(result, '$.patient.number'), patient_number) AS number,
+    coalesce(json_extract(result, '$.patient.name'), patient_name),
+    coalesce(json_extract(result, '$.patient.born'), patient_born),
     json_extract(summary, '$.score') AS model_grade,
-    (SELECT grade FROM signatures WHERE procedure = procedures.id ORDER BY id DESC) AS grade
+    iif(reason = '{RETRACTED}', NULL, grade),
+    reason IS '{RETRACTED}' AS is_retracted,
+    EXISTS (SELECT 1 FROM edits WHERE procedure = procedures.id AND NOT undone AND NOT signed
+        AND NOT (kind = 'segment' AND until IS NULL))
+    FROM procedures LEFT JOIN signatures ON signatures.id =
+        (SELECT max(id) FROM signatures WHERE procedure = procedures.id)
 """
 
 
@@ -25,6 +34,7 @@ class Listed(NamedTuple):
 
     id: int
     started: str
+    performed: str | None
     state: str
     review: str
     program: str
@@ -36,6 +46,12 @@ class Listed(NamedTuple):
     patient_born: str
     model_grade: int | None
     grade: int | None  # as last signed
+    is_retracted: bool
+    is_corrected: bool  # by edits that are not signed
+
+    @property
+    def date(self) -> str:
+        return self.performed or self.started
 
 
 class AuditEntry(NamedTuple):
@@ -69,26 +85,37 @@ class GradedCase(NamedTuple):
 
 def find_cases(store: Store, words: str, page: int) -> list[Listed]:
     """Return a page of cases, unsigned and then newest first, and one more if there is one."""
-    wanted = searchable(words).split()[:8]
-    matching = " AND ".join(["instr(search, ?)"] * len(wanted))
+    dates_in_full = re.sub(r"(?<=[-./])(\d)\b|\b(\d)(?=[-./]\d+[-./])", r"0\1\2", words)
+    spellings = zip(searchable(words).split(), searchable(dates_in_full).split(), strict=True)
+    wanted = list(spellings)[:8]
+    matching = " AND ".join(["(instr(search, ?) OR instr(search, ?))"] * len(wanted))
     where = f"WHERE id IN (SELECT id FROM procedures WHERE {matching})" if wanted else ""
-    order = f"ORDER BY {TO_DO} DESC, id DESC"
+    order = f"ORDER BY {TO_DO} DESC, procedures.id DESC"
     page_of = f"SELECT id FROM procedures {where} {order} LIMIT ? OFFSET ?"
-    query = f"SELECT {COLUMNS} FROM procedures WHERE id IN ({page_of}) {order}"
-    return list(map(Listed._make, store.rows(query, *wanted, PAGE + 1, page * PAGE)))
+    query = f"{LISTED} WHERE procedures.id IN ({page_of}) {order}"
+    return list(map(Listed._make, store.rows(query, *chain(*wanted), PAGE + 1, page * PAGE)))
 
 
 def count_unsigned(store: Store) -> int:
     return store.rows(f"SELECT count(*) FROM procedures WHERE ({TO_DO}) = 1")[0][0]
 
 
+def cases_of(store: Store, number: str) -> list[Listed]:
+    """Return a patient's cases that are neither discarded nor retracted, by their dates."""
+    candidates = "(patient_number = ?1 OR review = 'amending') AND review != 'discarded'"
+    narrowed = f"procedures.id IN (SELECT id FROM procedures WHERE {candidates})"
+    order = "ORDER BY coalesce(performed, started), procedures.id"
+    query = f"{LISTED} WHERE {narrowed} AND number = ?1 AND NOT is_retracted {order}"
+    return list(map(Listed._make, store.rows(query, number))) if number else []
+
+
 def signed_cases_of(store: Store, number: str) -> list[Listed]:
-    # An amendment that is not yet signed moves no grade to another patient.
-    signed = """patient_number =
-        (SELECT iif(reason = ?2, NULL, json_extract(result, '$.patient.number'))
-        FROM signatures WHERE procedure = procedures.id ORDER BY id DESC)"""
-    query = f"SELECT {COLUMNS} FROM procedures WHERE patient_number = ?1 AND {signed} ORDER BY id"
-    return list(map(Listed._make, store.rows(query, number, RETRACTED))) if number else []
+    return [case for case in cases_of(store, number) if case.review != "open"]
+
+
+def engines_of_open_cases(store: Store) -> list[str]:
+    query = f"SELECT DISTINCT engine FROM procedures WHERE ({TO_DO}) = 1"
+    return [row["engine"] for row in store.rows(query)]
 
 
 def ids_after(store: Store, newest: float | None) -> list[int]:

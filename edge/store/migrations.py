@@ -118,5 +118,8 @@ MIGRATIONS = (
     -- Empty where it was not recorded.
     ALTER TABLE audit ADD device TEXT NOT NULL DEFAULT '';
     ALTER TABLE signatures ADD device TEXT NOT NULL DEFAULT '';
+    UPDATE procedures SET search = search_text(patient_number, patient_name, patient_born);
+    UPDATE next_patient SET search = search_text(number, name, born);
+    UPDATE outbox SET delivered = delivered || ' filed-0' WHERE state = 'sent' OR delivered != '';
     """,
 )

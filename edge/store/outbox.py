@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from endoscore.edge.programs.registry import program_class
 from endoscore.edge.store.procedures import Store
 
 LATEST = "(SELECT max(id) FROM signatures WHERE procedure = ?1)"
 
+# A case has a new filing each time that it moves to another patient. These mark what a
+# destination has been sent of each.
+FILED, WITHDRAWN = "filed", "withdrawn"
 COLUMNS = "procedure, destination, signature, state, attempts, message, delivered"
 
 
@@ -19,7 +23,10 @@ class Delivery(NamedTuple):
     state: Literal["waiting", "sent", "refused"]
     attempts: int
     message: str
-    delivered: str  # the UIDs that the archive has taken
+    delivered: str  # the UIDs that the archive has taken, and the marks below
+
+    def has(self, mark: str, filing: int) -> bool:
+        return f"{mark}-{filing}" in self.delivered.split()
 
 
 def _deliveries(store: Store, condition: str, *values: object) -> list[Delivery]:
@@ -46,6 +53,16 @@ def deliveries_of(store: Store, procedure: int) -> list[Delivery]:
 
 def unsent(store: Store) -> list[Delivery]:
     return _deliveries(store, "state != 'sent' ORDER BY state, procedure")
+
+
+def never_queued(store: Store) -> list[int]:
+    """Return the reports that were signed while no destination was set."""
+    signed = "review IN ('signed', 'amending') AND id NOT IN (SELECT procedure FROM outbox)"
+    rows = store.rows(f"SELECT id, program FROM procedures WHERE {signed}")
+    reported = {
+        name for name in {row["program"] for row in rows} if program_class(name).examination
+    }
+    return [row["id"] for row in rows if row["program"] in reported]
 
 
 def count_unsent(store: Store) -> int:

@@ -178,7 +178,10 @@ class Store:
         timeline = self.timeline(procedure.id) if timeline is None else timeline
         pictures = self.pictures(procedure.id)
         items = self.items(procedure.id)
-        return CaseContent(procedure.engine, procedure.summary, timeline, pictures, items)
+        booked_as = procedure.patient.booked_as
+        return CaseContent(
+            procedure.engine, procedure.summary, timeline, pictures, items, booked_as
+        )
 
     def remove_picture(self, procedure: int, at: float) -> None:
         """Forget a picture. Its file is the caller's to delete, once this is committed."""

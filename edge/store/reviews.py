@@ -1,12 +1,15 @@
 """What review writes: a case's edits, its signatures and its state."""
 
 import json
+import sqlite3
 from typing import Any, NamedTuple
 
 from endoscore.edge.clock import timestamp
 from endoscore.edge.programs.findings import Edit
 from endoscore.edge.store.patients import PATIENT_COLUMNS, Patient
 from endoscore.edge.store.procedures import ReviewState, Store
+
+STANDS, DROPPED, REDOABLE = range(3)  # an edit's `undone`
 
 
 class StoredEdit(NamedTuple):
@@ -29,25 +32,36 @@ class Signature(NamedTuple):
     result: dict[str, Any]  # everything that was signed
 
 
+def _stored(row: sqlite3.Row) -> StoredEdit:
+    return StoredEdit(row["id"], Edit(*(row[name] for name in Edit._fields)), bool(row["signed"]))
+
+
 def edits_of(store: Store, procedure: int) -> list[StoredEdit]:
     query = "SELECT * FROM edits WHERE procedure = ? AND NOT undone ORDER BY id"
-    return [
-        StoredEdit(row["id"], Edit(*(row[name] for name in Edit._fields)), bool(row["signed"]))
-        for row in store.rows(query, procedure)
-    ]
+    return list(map(_stored, store.rows(query, procedure)))
+
+
+def redoable_edit(store: Store, procedure: int) -> StoredEdit | None:
+    query = f"SELECT * FROM edits WHERE procedure = ? AND undone = {REDOABLE} ORDER BY id LIMIT 1"
+    return next(map(_stored, store.rows(query, procedure)), None)
+
+
+def forget_undone(store: Store, procedure: int) -> None:
+    store.rows(f"UPDATE edits SET undone = {DROPPED} WHERE procedure = ? AND undone", procedure)
 
 
 def add_edit(store: Store, procedure: int, edit: Edit) -> None:
+    forget_undone(store, procedure)
     query = "INSERT INTO edits (procedure, kind, value, start, until) VALUES (?, ?, ?, ?, ?)"
     store.rows(query, procedure, *edit)
 
 
-def undo_edit(store: Store, edit: StoredEdit) -> None:
-    store.rows("UPDATE edits SET undone = 1 WHERE id = ?", edit.id)
+def set_undone(store: Store, edit: StoredEdit, undone: int) -> None:
+    store.rows("UPDATE edits SET undone = ? WHERE id = ?", undone, edit.id)
 
 
 def undo_unsigned_edits(store: Store, procedure: int) -> None:
-    store.rows("UPDATE edits SET undone = 1 WHERE procedure = ? AND NOT signed", procedure)
+    store.rows(f"UPDATE edits SET undone = {DROPPED} WHERE procedure = ? AND NOT signed", procedure)
 
 
 def signatures_of(store: Store, procedure: int) -> list[Signature]:
@@ -70,6 +84,7 @@ def add_signature(
     values = procedure, timestamp(), clinician, grade, reason, json.dumps(result), store.device
     store.rows("INSERT INTO signatures VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", *values)
     store.rows("UPDATE edits SET signed = 1 WHERE procedure = ?", procedure)
+    forget_undone(store, procedure)
 
 
 def set_review_state(store: Store, procedure: int, state: ReviewState) -> None:

@@ -21,7 +21,7 @@ from endoscore.edge.scoring.frame import Frame
 from endoscore.edge.sharing import contribution
 from endoscore.edge.store.procedures import Store
 from endoscore.engines import archive, signing
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
+from tests.browsing import inspect_at_each_size, serving, tap, touchscreen
 from tests.cases import store_still
 from tests.drawn import save, write_table
 from tests.forms import client_of, sign
@@ -315,7 +315,7 @@ def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypat
                 page.locator("article").first.get_by_role("button", name=name)
             ).to_have_attribute("aria-pressed", "true")
         expect(page.locator("h1")).to_contain_text("UCEIS 8")
-        inspect_at_both_sizes(page, "uceis")
+        inspect_at_each_size(page, "uceis")
     assert sign(client_of(store.data), 1, grade=8).status_code == 303
     in_process("corrections", "--data", store.data, "--out", tmp_path / "lessons")
     [lesson] = csv.DictReader((tmp_path / "lessons/labels.csv").read_text().splitlines())

@@ -14,14 +14,16 @@ from PIL import ImageColor
 
 from endoscore.edge.live import locks
 from endoscore.edge.live.shared import shared_path
-from endoscore.edge.live.video.badge import AMBER, FAULT, GREY, SLATE, place
+from endoscore.edge.live.video.badge import AMBER, FAULT, GREY, SLATE, UNTOLD, place
 from endoscore.edge.programs.colitis.clinical import MAYO
 from endoscore.edge.scoring.frame import Area
+from endoscore.edge.settings import change_setting
 from tests.footage import HEALTHY, SEVERE, SMALL_SCREEN, screens_of, write_video
+from tests.forms import locked_client_of
 from tests.running import running
 from tests.support import ENDOSCORE, endoscore, records, refusal, until
 
-LOOKS = {"idle": SLATE, "not recording": AMBER, "dash": GREY, "fault": FAULT}
+LOOKS = {"idle": SLATE, "not recording": AMBER, "dash": GREY, "fault": FAULT, "usable": UNTOLD}
 LOOKS |= {grade: one.colour for grade, one in enumerate(MAYO.grades)}
 
 
@@ -146,6 +148,30 @@ def test_the_demo_shows_several_grades_and_a_bad_view(tmp_path):
     assert len({look for look in lasting if isinstance(look, int)}) >= 3
     assert "dash" in lasting[1:]
     assert "finished" in printed
+
+
+def test_a_blinded_case_never_shows_its_grade_on_the_monitor(clip, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    change_setting(data, "clinic", "blinded", True)
+    with running(data, clip, tmp_path / "out.mkv") as box:
+        box.ready()
+        box.press()
+        box.until(lambda status: status.score is not None)
+        box.signal_scorer(signal.SIGKILL)
+        after = time.monotonic() + 0.1
+        box.until(lambda status: status.score is not None and status.beat > after)
+        time.sleep(0.5)
+    looks = set(map(look_of, decoded(tmp_path / "out.mkv")))
+    assert "usable" in looks
+    assert not any(isinstance(look, int) for look in looks)
+
+
+def test_the_demo_of_a_recording_needs_no_sign_in_and_keeps_no_names(tmp_path):
+    clip = write_video(tmp_path / "a.mp4", screens_of(HEALTHY, 2))
+    headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+    endoscore("demo", clip, "--port", "0", cwd=tmp_path, env=headless)
+    assert next(decoded(tmp_path / "demo-data/demo.mkv")).width == 450
+    assert locked_client_of(tmp_path / "demo-data").get("/cases/1").status_code == 200
 
 
 def test_a_window_plays_to_the_end(tmp_path):

@@ -26,7 +26,7 @@ from endoscore.edge.settings import Worklist, read_settings
 from endoscore.edge.store import outbox
 from endoscore.edge.store.patients import Patient
 from endoscore.edge.store.retention import apply_retention
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
+from tests.browsing import inspect_at_each_size, serving, tap, touchscreen
 from tests.cases import SCRIPT, store_procedure
 from tests.forms import client_of, sign
 from tests.orthanc import Orthanc
@@ -86,7 +86,7 @@ def test_the_report_is_one_page_and_keeps_the_two_grades_apart(store, bundle):
 
 @pytest.mark.parametrize("patient", [PATIENT, Patient(), Patient("1", "a\\b^c=d " + "x" * 100)])
 def test_dicom_objects_pass_the_validators(patient, store, bundle):
-    signed(reviewed(store, bundle, patient), store)
+    signed(reviewed(store, bundle, patient), store, 3)
     files = exported(store, "dicom")
     for path in files:
         check_dicom(path)
@@ -118,22 +118,22 @@ def test_fhir_follows_the_case_from_unsigned_to_amended(store, bundle):
     signed(case, store, grade=0)
     case.amend()
     case.edit(Edit("segment", "descending", 30, 70))
-    case.set_patient(Patient("7"))
+    case.set_patient(Patient("0042", "Corrected"))
     status, final = grades()  # the amendment is not signed yet
     assert (
         status,
         final["clinician", None]["valueInteger"],
         final["model", None]["valueInteger"],
     ) == ("final", 0, 3)
-    assert final["model", None]["subject"]["identifier"]["value"] == "0042"
-    signed(case, store, None, "Wrong patient")
+    assert final["model", None]["subject"]["display"] == NAME
+    signed(case, store, None, "Grade reconsidered")
     status, amended = grades()
     assert (status, amended["clinician", None]["dataAbsentReason"]["text"]) == (
         "amended",
         "Not assessable",
     )
     assert amended["clinician", None]["identifier"] == final["clinician", None]["identifier"]
-    assert amended["reviewed", "Sigmoid colon"]["status"] == "entered-in-error"
+    assert amended["clinician", "Sigmoid colon"]["status"] == "entered-in-error"
     case.amend()
     signed(case, store, 2, "Entered in error")
     status, retracted = grades()
@@ -142,7 +142,6 @@ def test_fhir_follows_the_case_from_unsigned_to_amended(store, bundle):
         "0 pictures"
         in in_process("corrections", "--data", store.data, "--out", store.data / "out").stderr
     )
-    assert "moved to another patient" in in_process("audit", "--data", store.data).stdout
 
 
 def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store, bundle):
@@ -155,7 +154,7 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/")
         expect(page.locator("#worklist button")).to_have_count(1)
-        inspect_at_both_sizes(page, "worklist")
+        inspect_at_each_size(page, "worklist")
         page.locator("#worklist button").tap()  # which only shows the hidden names
         page.wait_for_timeout(400)
         assert store.waiting_patient() == Patient()
@@ -164,13 +163,13 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
         page.goto(f"/cases/{store_procedure(store, bundle, fps=5)}")
         tap(page, "Sign")
         page.get_by_label("Παπαδοπούλου, Жанна x7 born 1960-02-01").tap()
-        inspect_at_both_sizes(page, "confirm")
+        inspect_at_each_size(page, "confirm")
         tap(page, "Sign as Dr Test")
         expect(page.locator("#deliveries")).to_contain_text("Sent to the archive")
-        inspect_at_both_sizes(page, "sent")
+        inspect_at_each_size(page, "sent")
         for path in ("agreement", "cases/1/report.text"):
             page.goto(f"/{path}")
-            inspect_at_both_sizes(page, path[-4:])
+            inspect_at_each_size(page, path[-4:])
     stored = {one["Modality"]: one for one in orthanc.stored()}
     for one in stored.values():
         assert (one["PatientName"], one["StudyInstanceUID"], one["AccessionNumber"]) == (

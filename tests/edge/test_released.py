@@ -31,7 +31,7 @@ def test_a_store_of_format_1_is_listed_reviewed_exported_and_learned_from(tmp_pa
     assert [(one["score"], one["review"]) for one in listed] == [(0, "open"), (3, "signed")]
     with closing(Store(data)) as store:
         assert store.get(1).uid != store.get(2).uid
-        assert Case(store, 1, "").assess().segments["rectum"] == 2
+        assert Case(store, 1, "").assess().results().segments["rectum"] == 2
         assert "Test, Anna 17 1960-02-01" in pdf_text(*exported(store, "pdf"))
     assert "Signed by <bdi>Dr Test" in client_of(data).get("/cases/1").text
     assert (
@@ -49,7 +49,7 @@ def test_cases_of_format_2_are_still_scored_by_their_peak_after_a_correction(tmp
         signed = Case(store, 1, "").assess()
         assert (signed.summary.score, signed.summary.seconds_at_grade) == (1, (11.5, 1.5, 0, 0))
         assert [one.time for one in signed.summary.evidence] == [10.5, 2, 4.5, 7.5, 19, 21]
-        assert list(signed.segments.values()) == [0, 1, None, None, None]
+        assert list(signed.results().segments.values()) == [0, 1, None, None, None]
         unsigned = Case(store, 2, "")
         unsigned.edit(Edit("grade", 0, 10.5))
         assert unsigned.assess().summary.score == 0

@@ -8,6 +8,8 @@ from endoscore.edge.live import session as sessions
 from endoscore.edge.live.status import Status
 from endoscore.edge.media import phantom
 from endoscore.edge.scoring.frame import Frame
+from endoscore.edge.store.patients import Patient
+from tests.support import until
 
 
 class Room:
@@ -70,9 +72,30 @@ def test_a_late_stop_does_not_cost_the_next_patient_their_recording(room):
     room.wait(90)
     assert room.press() == "Started procedure 2."
     room.wait(400)
-    assert room.press() == "Started procedure 2."
+    assert room.press() == "Started procedure 3."
     room.go_inside()
-    assert room.press() == "Stopped procedure 2."
+    assert room.press() == "Stopped procedure 3."
+
+
+def test_a_patient_who_was_called_off_does_not_get_the_next_ones_frames(room, store):
+    room.press()
+    store.expect_patient(Patient("A"))
+    room.press()
+    room.wait(300)
+    room.press()
+    room.go_inside()
+    room.press()
+    found = [(case.patient.number, case.summary.frames) for case in map(store.get, (2, 3))]
+    assert (found, store.get(2).review) == ([("A", 0), ("", 1)], "discarded")
+
+
+def test_a_picture_that_the_disk_refuses_is_tried_again(room, store):
+    (store.data / "pictures").write_text("in the way")
+    room.wait(2)
+    assert until(lambda: room.status.hint == "not saving")
+    (store.data / "pictures").unlink()
+    room.press()
+    assert (len(store.pictures(1)), room.status.state) == (1, "idle")
 
 
 @pytest.mark.parametrize(("away_s", "state"), [(5, "recording"), (1800, "interrupted")])

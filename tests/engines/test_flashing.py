@@ -24,7 +24,7 @@ from endoscore.engines.shipped import STARTER
 from endoscore.engines.slots import MAX_STARTS, Slots
 from endoscore.errors import SignatureError
 from endoscore.webui.access import Access
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen, type_in
+from tests.browsing import inspect_at_each_size, serving, tap, touchscreen, type_in
 from tests.footage import SEVERE, screens_of, write_video
 from tests.running import running
 from tests.support import ENDOSCORE, endoscore, in_process, until
@@ -276,7 +276,7 @@ def test_the_same_from_a_stick_on_the_engineers_screen(versions, key, browser, s
         tap(page, "Engines")
         page.get_by_text("Install -spring").tap()
         expect(page.locator(".notice.bad")).to_contain_text("no key is trusted")
-        inspect_at_both_sizes(page, "engines")
+        inspect_at_each_size(page, "engines")
         page.get_by_role("button", name="Trust key.pub").tap()
         expect(page.get_by_role("button", name="Trust key.pub")).to_have_count(0)
         page.get_by_text("Install -spring").tap()

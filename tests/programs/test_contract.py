@@ -1,6 +1,5 @@
 """What every program must do: score, review, sign, amend, cancel, retract, export and learn."""
 
-import json
 import re
 import sys
 from types import SimpleNamespace
@@ -164,11 +163,11 @@ def test_from_a_file_to_a_record_and_back_to_a_data_set(name, store, tmp_path, m
     else:
         assert f",{first}," in exported(store, "csv")[0].read_text()
 
-    signed = json.dumps(Case(store, 1, "").assess().record())
+    signed = Case(store, 1, "").assess().results()
     done(client.send("/cases/1/amend"))
     correct(second)
     done(client.send("/cases/1/cancel"))
-    assert json.dumps(Case(store, 1, "").assess().record()) == signed
+    assert Case(store, 1, "").assess().results() == signed
 
     done(client.send("/cases/1/amend"))
     correct(second)
@@ -180,7 +179,11 @@ def test_from_a_file_to_a_record_and_back_to_a_data_set(name, store, tmp_path, m
     sign_as(second, reason=RETRACTED)
     assert learned()[1] == []
     assert not program.examination or status() == "entered-in-error"
-    assert "/cases/1" in done(client.get("/history")).text
+    for page in ("/history", "/cases/1"):
+        assert "Withdrawn" in done(client.get(page)).text
+        assert 'class="grade' not in client.get(page).text
+    if not program.examination:
+        assert client.get("/cases/1/report.csv").status_code == 409
 
 
 def test_the_fifth_program_is_trained_by_the_same_command(tmp_path):

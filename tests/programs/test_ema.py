@@ -25,7 +25,7 @@ from endoscore.engines.bundle import CARD
 from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.errors import InputError
 from tests import drawn
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
+from tests.browsing import inspect_at_each_size, serving, tap, touchscreen
 from tests.forms import client_of, sign
 from tests.support import in_process, install
 from tests.untrained import TINY, from_scratch
@@ -281,10 +281,13 @@ def test_a_days_slides_are_flagged_reviewed_and_learned_from(model, key, browser
     assert "2 flagged slides" in sign(client, 1).text
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/cases/1")
-        expect(page.locator("article strong")).to_have_text(["c.png", "d.png", "=b.png", "a.png"])
-        inspect_at_both_sizes(page, "slides")
-        tap(page.locator("article").nth(0), "positive")
-        tap(page.locator("article").nth(1), "Unreadable")
+        expect(page.locator(".veiled #shown strong")).to_have_css("color", "rgba(0, 0, 0, 0)")
+        page.mouse.click(500, 20)
+        inspect_at_each_size(page, "slides")
+        for place, (name, choice) in enumerate((("c.png", "positive"), ("d.png", "Unreadable"))):
+            page.locator(".strip a").nth(place).tap()
+            expect(page.locator("#shown strong")).to_have_text(name)
+            tap(page, choice)
         expect(page.locator(".verdict")).to_contain_text("0 flagged")
     assert sign(client, 1).status_code == 303
     rows = list(csv.reader(exported(store, "csv")[0].read_text().splitlines()))

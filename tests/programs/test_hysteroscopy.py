@@ -35,7 +35,7 @@ from endoscore.engines.runtime.onnx_runner import OnnxRunner
 from endoscore.engines.runtime.plans import Plans
 from endoscore.errors import InputError
 from tests import drawn
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen
+from tests.browsing import inspect, inspect_at_each_size, serving, tap, touchscreen
 from tests.footage import SMALL_PICTURE, screens_of, write_video
 from tests.forms import client_of, sign
 from tests.running import running
@@ -343,13 +343,16 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
 
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/cases/1")
-        expect(page.locator("article strong")).to_have_text(["Marked area 1", "Your photograph"])
-        for answer, label in (("no", "benign diffuse"), ("yes", "neoplastic")):
-            tap(page, f"Menopause {answer}")
-            expect(page.locator("article .facts").first).to_contain_text(f"model: {label}")
+        expect(page.locator(".strip a")).to_have_count(3)
+        for answer, label in (("No", "benign diffuse"), ("Yes", "neoplastic")):
+            tap(page, "Report")
+            tap(page.locator("[data-about=menopause]"), answer)
+            inspect(page, "factors")
+            tap(page, "Pictures")
+            expect(page.locator("#shown")).to_contain_text(f"model: {label}")
         tap(page, "benign focal")
-        expect(page.locator("article .facts").first).to_contain_text("you: benign focal")
-        inspect_at_both_sizes(page, "lesions")
+        expect(page.locator("#shown")).to_contain_text("you: benign focal")
+        inspect_at_each_size(page, "lesions")
     client = client_of(store.data)
     assert sign(client, 1).status_code == 303
     text = pdf_text(*exported(store, "pdf"))
@@ -373,6 +376,8 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
     ]
     client.send("/cases/1/amend")
     client.send("/cases/1/answer", item=1, key="label", choice="rejected")
+    client.send("/cases/1/answer", item=1_000_000, key="label", choice="neoplastic")
     sign(client, 1, reason="Findings completed")
+    assert "not histology: neoplastic." in exported(store, "text")[0].read_text()
     assert clinical.CAUTION in exported(store, "text")[0].read_text()
     assert len(exported(store, "dicom")) == 2  # the report, and the clinician's own photograph

@@ -25,7 +25,7 @@ from endoscore.edge.programs.skin.reader import why_unreadable
 from endoscore.errors import InputError
 from endoscore.webui import pictures
 from tests import drawn
-from tests.browsing import inspect_at_both_sizes, serving, tap, touchscreen, type_in
+from tests.browsing import inspect_at_each_size, serving, tap, touchscreen, type_in
 from tests.forms import client_of, sign
 from tests.support import in_process, install
 from tests.untrained import TINY, from_scratch
@@ -186,7 +186,7 @@ def test_a_photograph_is_added_corrected_scored_and_exported(
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/")
         tap(page, "Skin")
-        inspect_at_both_sizes(page, "add", "Add")
+        inspect_at_each_size(page, "add", "Add")
         page.locator("[type=file]").set_input_files([tmp_path / "a.jpg", tmp_path / "dark.jpg"])
         expect(page.locator("[role=alert]")).to_contain_text("too dark. Retake")
         for question, choice in (
@@ -195,16 +195,18 @@ def test_a_photograph_is_added_corrected_scored_and_exported(
             ("induration", "2"),
             ("desquamation", "1"),
         ):
+            page.locator(f".topics [href$='question={question}']").tap()
             button = page.locator(f"form:has([value={question}]) button[value='{choice}']")
             button.tap()
             expect(button).to_have_attribute("aria-pressed", "true")
-        inspect_at_both_sizes(page, "skin")
+        inspect_at_each_size(page, "skin")
+        tap(page, "Report")
         page.get_by_text("PASI").tap()
         for region, area in (("Head", "0"), ("Arms", "35"), ("Trunk", "0"), ("Legs", "0")):
             type_in(page, f"{region}: area", area)
             expect(page.locator(f"[name='{region.lower()}.area']")).to_have_attribute("value", area)
         expect(page.locator("h1")).to_contain_text("PASI: 3.6")
-        inspect_at_both_sizes(page, "pasi")
+        inspect_at_each_size(page, "pasi")
         page.goto("/cases/1/index/scorad")
         expect(page.get_by_text("is graded 0-4, and this index needs 0-3")).to_be_visible()
     assert b"Secret" not in (store.data / store.pictures(1)[0].file).read_bytes()

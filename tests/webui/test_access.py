@@ -67,7 +67,7 @@ def test_a_change_that_makes_no_sense_is_refused(form, client, store):
 
 def test_a_birth_date_that_could_be_two_days_is_refused(client, store):
     assert "year first" in client.send("/patient?case=1", born="01-02-1960").text
-    client.send("/patient?case=1", born="1960/2/1")
+    client.send("/patient?case=1", born="1960/2/1", number="5")
     assert store.get(1).patient.born == "1960-02-01"
     assert client.send("/patient", name="x" * 50_000).status_code == 413
 
@@ -116,5 +116,5 @@ def test_a_tablet_is_let_in_only_once_paired_and_only_over_tls(store):
 def test_a_name_typed_during_a_procedure_goes_to_that_one(client, store, bundle):
     assert 'name="newest" value="1"' in client.get("/patient").text
     store_procedure(store, bundle, [])
-    client.send("/patient", name="Alice", newest="1")
+    client.send("/patient", name="Alice", number="5", newest="1")
     assert (store.get(2).patient.name, store.waiting_patient().name) == ("Alice", "")

@@ -1,4 +1,5 @@
 // Dragging over the timeline shows its pictures, and chooses a span.
+const SHORTEST_DRAG_PX = 6;
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
 document.addEventListener("pointerdown", (down) => {
@@ -6,7 +7,7 @@ document.addEventListener("pointerdown", (down) => {
   if (!timeline) return;
   const panel = document.querySelector("#span");
   const chosen = timeline.querySelector("#chosen");
-  const image = panel.querySelector("img");
+  const image = document.querySelector("#shown img");
   const { left, width } = timeline.getBoundingClientRect();
   const shareAt = (event) => Math.min(Math.max((event.clientX - left) / width, 0), 1);
   const seconds = Number(timeline.dataset.seconds);
@@ -24,10 +25,16 @@ document.addEventListener("pointerdown", (down) => {
   function drag(event) {
     const [from, to] = [shareAt(down), shareAt(event)].sort((a, b) => a - b);
     Object.assign(chosen.style, { left: `${100 * from}%`, width: `${100 * (to - from)}%` });
-    chosen.hidden = panel.hidden = false;
-    panel.querySelector("figcaption").textContent = `${clock(from * seconds)} to ${clock(to * seconds)}`;
-    const form = panel.querySelector("form");
-    if (form) [form.elements.start.value, form.elements.until.value] = [from * seconds, to * seconds];
+    chosen.hidden = image.hidden = false;
+    document.querySelector("#shown").className = "";
+    document.querySelector("#shown figcaption").textContent = `At ${clock(shareAt(event) * seconds)}`;
+    if (panel) {
+      const { start, until } = panel.querySelector("form").elements;
+      [start.value, until.value] = [from * seconds, to * seconds];
+      panel.querySelector("h2").textContent = `${clock(from * seconds)} to ${clock(to * seconds)}`;
+      panel.hidden = false;
+      for (const key of panel.querySelectorAll("button")) key.disabled = (to - from) * width < SHORTEST_DRAG_PX;
+    }
     wanted = `${timeline.dataset.pictures}?at=${(shareAt(event) * seconds).toFixed(1)}`;
     load();
   }

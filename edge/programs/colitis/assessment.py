@@ -2,128 +2,155 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from endoscore.edge.programs.colitis.clinical import (
+    DETAILS,
     MAYO,
     SEGMENT_CODES,
     SEGMENTS,
     UCEIS,
     modified_mayo,
 )
-from endoscore.edge.programs.colitis.edits import edited
-from endoscore.edge.programs.colitis.flags import flags_in_segments
-from endoscore.edge.programs.colitis.manifest import ColitisManifest
-from endoscore.edge.programs.colitis.segments import peak_segments, weighed_segments
-from endoscore.edge.programs.colitis.summary import leading_times, summarise
+from endoscore.edge.programs.colitis.corrected import Corrected
+from endoscore.edge.programs.colitis.key_frames import SETS_THE_SCORE, KeyFrame, key_frames_of
+from endoscore.edge.programs.colitis.results import ColitisResults
+from endoscore.edge.programs.colitis.segments import withdrawal_s
 from endoscore.edge.programs.colitis.weighing import counted_grades
-from endoscore.edge.programs.content import CaseContent, Picture
-from endoscore.edge.programs.findings import Findings
+from endoscore.edge.programs.findings import ON_A_PICTURE, Edit
 from endoscore.edge.programs.interface import Assessment, Labels
 from endoscore.edge.programs.observations import Figure
-from endoscore.edge.scoring.frame_result import NO_GRADE
 from endoscore.edge.scoring.summary import Flag, Summary
 from endoscore.edge.scoring.timeline import indices_of, rows_of
 from endoscore.edge.scoring.timeline_chart import TimelineChart, chart_of
 from endoscore.formatting import minutes_and_seconds
-from endoscore.schema import Array
-
-
-@dataclass(frozen=True)
-class KeyFrame:
-    """A picture that is put before the clinician."""
-
-    picture: Picture
-    role: str
-    model_grade: int | None
-    grade: int | None  # with the corrections; None if it no longer counts
-    segment: str | None
-    said: str  # the clinician's level for each descriptor, if they gave any
-    flag: str  # why it needs a look
-
-    @property
-    def levels(self) -> tuple[int, ...]:
-        """Return the descriptors' levels, if they still add up to the grade."""
-        levels = tuple(map(int, self.said or self.picture.levels))
-        return levels if sum(levels) == self.grade else ()
 
 
 @dataclass(frozen=True)
 class ColitisAssessment(Assessment):
-    """A colonoscopy's grade, segments and key frames, with the corrections."""
+    """An endoscopy's grade, segments and key frames, with the corrections."""
 
-    manifest: ColitisManifest
-    model_summary: Summary
-    timeline: Array
-    summary: Summary
-    flags: list[Flag]  # the summary's, and those within a segment
-    key_frames: list[KeyFrame]
-    segment_of: Array  # for each frame, its place in SEGMENTS, or -1
-    segments: dict[str, int | None]
-    mmes: float | None
+    corrected: Corrected
+
+    @property
+    def summary(self) -> Summary:
+        return self.corrected.summary
+
+    @property
+    def flags(self) -> list[Flag]:
+        return self.corrected.flags
+
+    @cached_property
+    def key_frames(self) -> list[KeyFrame]:
+        return key_frames_of(self.corrected)
 
     @property
     def shown(self) -> set[float]:
-        return {key_frame.picture.time for key_frame in self.key_frames}
+        own = {one.time for one in self.corrected.content.pictures if one.kind != "candidate"}
+        return own | {key_frame.picture.time for key_frame in self.key_frames}
 
     @property
-    def uceis(self) -> int | None:
-        levels = [level for item in UCEIS if (level := self.findings.entered.get(item)) is not None]
-        return sum(levels) if len(levels) == len(UCEIS) else None
+    def grade(self) -> int | None:
+        return self.corrected.grade
 
     @property
     def proposed_grade(self) -> int | None:
-        return self.findings.entered.get("own", self.summary.score)
+        """A blinded grade is offered until the clinician changes a grade with the model in view."""
+        grading = ("own", "overall", "grade", "levels", "exclude", *SEGMENTS)
+        last = next((edit for edit in reversed(self.findings.edits) if edit.kind in grading), None)
+        return last.value if last and last.kind == "own" else self.grade
 
     @property
     def chart(self) -> TimelineChart:
-        grades = counted_grades(self.timeline, self.manifest)
-        return chart_of(self.timeline["time"], grades, self.segment_of, SEGMENTS)
+        timeline = self.corrected.timeline
+        grades = counted_grades(timeline, self.corrected.manifest)
+        return chart_of(timeline["time"], grades, self.corrected.segment_of, SEGMENTS)
+
+    def results(self) -> ColitisResults:
+        corrected = self.corrected
+        names = *DETAILS, *UCEIS, "extent"
+        entered = {
+            name: self.findings.entered[name] for name in names if name in self.findings.entered
+        }
+        levels = [level for item in UCEIS if (level := entered.get(item)) is not None]
+        is_mayo = corrected.manifest.scale.name == MAYO.name
+        has_mmes = is_mayo and not self._is_worst_unplaced
+        return ColitisResults(
+            segments=corrected.segments,
+            clinicians_segments=corrected.clinicians_segments,
+            mmes=modified_mayo(corrected.segments, entered.get("extent")) if has_mmes else None,
+            uceis=sum(levels) if len(levels) == len(UCEIS) else None,
+            entered=entered | {"procedure": corrected.procedure},
+            withdrawal_s=withdrawal_s(corrected.content.timeline, corrected.segment_of),
+        )
+
+    @property
+    def _is_worst_unplaced(self) -> bool:
+        grades = [self.corrected.segments[name] for name in self.corrected.reached]
+        return None not in grades and self.grade not in grades
+
+    def why_not_signable(self) -> str:
+        if self._is_worst_unplaced:
+            worst = f"{self.corrected.manifest.scale.name} {self.grade}"
+            return f"No segment is {worst}. Go back, and tap the one that is."
+        return ""
+
+    def why_not(self, edit: Edit) -> str:
+        content = self.corrected.content
+        if edit.kind in ON_A_PICTURE:
+            times = {picture.time for picture in content.pictures} & {edit.start}
+            return "" if len(indices_of(content.timeline, times)) else "That picture is gone."
+        if edit.kind == "own" and "own" in self.findings.entered:
+            return "Your blinded grade is given already, and cannot be changed."
+        is_raised = edit.kind == "overall" and (edit.value or 0) > (self.grade or 0)
+        if is_raised and self.corrected.has_graded_every_segment:
+            return "Every segment has your grade. Tap the one that is worse."
+        if edit.start is not None and edit.until is not None:
+            rows = rows_of(content.timeline, (edit.start, edit.until))
+            return "" if rows.start < rows.stop else "That span holds no footage. Drag over more."
+        return ""
+
+    def _caption(self, frame: KeyFrame) -> str:
+        is_own = frame.grade != frame.model_grade or frame.picture.time in self.findings.regraded
+        told = f"{'clinician' if is_own else 'model'} {frame.grade}"
+        if frame.grade is None:
+            told = "not graded"
+        elif frame.grade > (self.corrected.segments.get(frame.segment or "", self.grade) or 0):
+            told = "too brief to count"
+        return ", ".join(
+            filter(None, (minutes_and_seconds(frame.picture.time), frame.segment, told))
+        )
 
     def figures(self, data: Path) -> list[Figure]:
-        chosen = [
-            key_frame
-            for key_frame in self.key_frames
-            if key_frame.picture.time in self.findings.journal
-        ]
-        chosen = chosen or [
-            key_frame for key_frame in self.key_frames if key_frame.role == "sets the score"
-        ]
-        figures = []
-        for frame in sorted(chosen, key=lambda key_frame: key_frame.picture.time):
-            whose = "clinician" if frame.picture.time in self.findings.regraded else "model"
-            grade = (
-                frame.grade if whose == "clinician" or frame.grade is None else frame.model_grade
+        frames = self.key_frames
+        chosen = [frame for frame in frames if frame.picture.time in self.findings.journal]
+        chosen = chosen or [frame for frame in frames if frame.role == SETS_THE_SCORE] or frames[:1]
+        return [
+            Figure(
+                data / one.picture.file, self._caption(one), SEGMENT_CODES.get(one.segment or "")
             )
-            told = "not graded" if grade is None else f"{whose} {grade}"
-            caption = ", ".join(
-                filter(None, (minutes_and_seconds(frame.picture.time), frame.segment, told))
-            )
-            body_site = SEGMENT_CODES.get(frame.segment or "")
-            figures.append(Figure(data / frame.picture.file, caption, body_site))
-        return figures
+            for one in sorted(chosen, key=lambda frame: frame.picture.time)
+        ]
 
     def notes(self) -> list[str]:
-        scored = minutes_and_seconds(self.model_summary.scored_seconds)
-        length = minutes_and_seconds(self.model_summary.seconds)
+        scored = minutes_and_seconds(self.corrected.content.summary.scored_seconds)
+        length = minutes_and_seconds(self.corrected.content.summary.seconds)
         notes = [f"The model scored {scored} of the recording ({length})."]
-        if self.manifest.scale.name == MAYO.name:
+        if self.corrected.manifest.scale.name == MAYO.name:
             notes.append("The subscore is that of Schroeder et al. 1987.")
         if self.findings.excluded:
             notes.append("The clinician excluded a part. The model's own grade covers the whole.")
         return notes
 
     def annotations(self, grade: int | None, rater: str) -> Iterator[tuple[str, Labels]]:
-        regraded = self.findings.regraded
-        descriptors = self.manifest.scale.descriptors
+        regraded = self.corrected.judgement.frames
+        descriptors = self.corrected.manifest.scale.descriptors
         for key_frame in self.key_frames:
             time = key_frame.picture.time
             file = key_frame.picture.file
             # A signature confirms the frame that set the score, and says nothing of the others.
-            confirmed = key_frame.role == "sets the score" and key_frame.grade == grade
+            confirmed = key_frame.role == SETS_THE_SCORE and key_frame.model_grade == grade
             if regraded.get(time, 0) is None:
                 yield file, {"usable": "no"}
             elif key_frame.grade is not None and (time in regraded or confirmed):
@@ -132,86 +159,3 @@ class ColitisAssessment(Assessment):
                 elif key_frame.levels:
                     levels = zip(descriptors, key_frame.levels, strict=True)
                     yield file, {descriptor.name: str(level) for descriptor, level in levels}
-
-    def record(self) -> dict[str, Any]:
-        return {
-            "summary": self.summary.model_dump(),
-            "segments": self.segments,
-            "mmes": self.mmes,
-            "uceis": self.uceis,
-            "entered": self.findings.entered,
-            "excluded": self.findings.excluded,
-            "regraded": sorted(self.findings.regraded.items()),
-            "levels": sorted(self.findings.levels.items()),
-            "journal": sorted(self.findings.journal),
-        }
-
-
-def _grade(value: int) -> int | None:
-    return None if value == NO_GRADE else int(value)
-
-
-def assess(
-    content: CaseContent, findings: Findings, manifest: ColitisManifest
-) -> ColitisAssessment:
-    original = content.timeline
-    pictures = content.pictures
-    timeline = edited(original, findings.excluded, findings.regraded, manifest)
-    kept = {picture.time for picture in pictures if picture.kind == "candidate"}
-    kept |= set(findings.regraded)
-    summary = content.summary
-    if timeline is not original:
-        summary = summarise(timeline, kept, manifest, findings.regraded)
-
-    segment_of = np.full(len(timeline), -1, np.int8)
-    for span, segment in findings.segments:
-        segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
-    if manifest.weighings:
-        grades = weighed_segments(timeline, segment_of, findings, summary, manifest)
-    else:
-        grades = peak_segments(timeline, segment_of, findings, manifest.timing)
-    flags = list(summary.flags)
-    if manifest.weighings and findings.segments:
-        pictured = indices_of(timeline, kept)
-        within = flags_in_segments(timeline, pictured, segment_of, grades, manifest)
-        flags += [flag for flag in within if (flag.grade or 0) <= (summary.score or 0)]
-    flagged = {flag.time: flag.text for flag in flags if flag.time is not None}
-    segments = dict(zip(SEGMENTS, map(_grade, grades), strict=True))
-
-    # The model's own picks keep their places, so that nothing moves away from under a finger.
-    roles = {frame.time: "evidence" for frame in content.summary.evidence[:1]}
-    roles |= {flag.time: "evidence" for flag in content.summary.flags if flag.time is not None}
-    roles |= {frame.time: "evidence" for frame in content.summary.evidence}
-    roles |= {frame.time: "unsure" for frame in content.summary.unsure}
-    roles |= {picture.time: picture.kind for picture in pictures if picture.kind != "candidate"}
-    for time in (*summary.key_times, *flagged, *findings.regraded, *findings.journal):
-        roles.setdefault(time, "evidence")
-    roles |= dict.fromkeys(leading_times(summary, manifest), "sets the score")
-    by_time = {picture.time: picture for picture in pictures if picture.time in roles}
-    key_frames = [
-        KeyFrame(
-            by_time[at := float(timeline["time"][row])],
-            roles[at],
-            _grade(original["grade"][row]),
-            _grade(timeline["grade"][row]),
-            SEGMENTS[segment_of[row]] if segment_of[row] >= 0 else None,
-            findings.levels.get(at, ""),
-            flagged.get(at, ""),
-        )
-        for row in indices_of(timeline, by_time)
-    ]
-    key_frames.sort(key=lambda key_frame: list(roles).index(key_frame.picture.time))
-    is_mayo = manifest.scale.name == MAYO.name
-    mmes = modified_mayo(segments, findings.entered.get("extent")) if is_mayo else None
-    return ColitisAssessment(
-        findings,
-        manifest,
-        content.summary,
-        timeline,
-        summary,
-        flags,
-        key_frames,
-        segment_of,
-        segments,
-        mmes,
-    )

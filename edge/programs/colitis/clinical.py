@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from endoscore.edge.programs.codes import Code
+from endoscore.edge.programs.codes import Code, Examination
 from endoscore.edge.programs.colitis.manifest import Timing
 from endoscore.edge.scoring.scale import Grade, Scale
 
@@ -49,6 +49,27 @@ SEGMENT_CODES = {
 }
 SEGMENTS = tuple(SEGMENT_CODES)
 MAX_EXTENT_CM = 200
+
+COLON = Code("snomed", "71854001", "Colon")
+EXAMINATIONS = {
+    "colonoscopy": Examination(
+        Code("loinc", "18746-8", "Colonoscopy study"),
+        Code("snomed", "73761001", "Colonoscopy"),
+        COLON,
+    ),
+    "sigmoidoscopy": Examination(
+        Code("loinc", "18753-4", "Flexible sigmoidoscopy study"),
+        Code("snomed", "44441009", "Sigmoidoscopy"),
+        COLON,
+    ),
+}
+# What an endoscopy report says beside the grade: each with its title and its choices.
+DETAILS = {
+    "procedure": ("Procedure", tuple(EXAMINATIONS)),
+    "reached": ("Extent reached", (*SEGMENTS, "caecum", "ileum")),
+    "preparation": ("Bowel preparation", ("good", "fair", "poor")),
+    "biopsies": ("Biopsies", ("taken", "none")),
+}
 
 # Entered by the clinician. It is never derived from the Mayo score.
 UCEIS = {

@@ -89,16 +89,33 @@ def _smooth_again(timeline: Array, span: Span, manifest: ColitisManifest) -> Non
     smooth(rows, manifest, rows_of(rows, span).start)
 
 
+def _copy_of(timeline: Array) -> Array:
+    """As bytes, which is many times faster than field by field."""
+    return timeline.view(np.uint8).copy().view(timeline.dtype)
+
+
+def held_to(timeline: Array, ceilings: Array) -> Array:
+    """Return the timeline with no frame above its ceiling, and no grade under one of NO_GRADE."""
+    result = _copy_of(timeline)
+    for grades, severities in (("grade", "severity"), ("score", "smoothed")):
+        above = np.flatnonzero(result[grades] > ceilings)
+        result[grades][above] = ceilings[above]
+        result[severities][above] = np.where(ceilings[above] == NO_GRADE, np.nan, ceilings[above])
+    result["reason"][(ceilings == NO_GRADE) & (timeline["grade"] != NO_GRADE)] = EXCLUDED
+    return result
+
+
 def edited(
     timeline: Array,
     excluded: Sequence[Span],
     regraded: Mapping[float, int | None],
     manifest: ColitisManifest,
+    segment_of: Array | None = None,
 ) -> Array:
     """Return the timeline with spans left out, and frames regraded or, with None, unusable."""
     if not excluded and not regraded:
         return timeline
-    result = timeline.view(np.uint8).copy().view(timeline.dtype)
+    result = _copy_of(timeline)
     changed = []
     graded = {time: grade for time, grade in regraded.items() if grade is not None}
     for time, grade in graded.items():
@@ -108,6 +125,9 @@ def edited(
             rows = result[rows_of(result, span)]
             # Frames that looked worse than the one that was judged keep their grade.
             lowered = (rows["grade"] > grade) & (rows["grade"] <= seen)
+            if segment_of is not None:  # and so do those of another segment
+                own_segment = segment_of[rows_of(timeline, (time, time))]
+                lowered &= segment_of[rows_of(result, span)] == own_segment
             rows["severity"][lowered] = rows["grade"][lowered] = grade
             changed.append(span)
     unusable = [(time - SLOT_S / 2, time + SLOT_S / 2) for time in regraded if time not in graded]
@@ -121,9 +141,8 @@ def edited(
     for span in changed:
         _smooth_again(result, span, manifest)
     for time, grade in graded.items():  # what the clinician saw counts, however brief
-        if not any(start <= time <= end for start, end in excluded):
-            row = result[rows_of(result, (time, time))]
-            row["grade"] = row["score"] = row["smoothed"] = row["severity"] = grade
-            row["reason"] = b""
-            row["certainty"] = 1
+        row = result[rows_of(result, (time, time))]
+        row["grade"] = row["score"] = row["smoothed"] = row["severity"] = grade
+        row["reason"] = b""
+        row["certainty"] = 1
     return result

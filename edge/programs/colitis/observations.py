@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from endoscore.edge.programs.codes import Code
-from endoscore.edge.programs.colitis.clinical import MAYO, SEGMENT_CODES
+from endoscore.edge.programs.colitis.clinical import DETAILS, MAYO, SEGMENT_CODES, UCEIS
 from endoscore.edge.programs.colitis.manifest import ColitisManifest
-from endoscore.edge.programs.observations import Author, Observation, SignedRecord
+from endoscore.edge.programs.colitis.results import ColitisResults
+from endoscore.edge.programs.observations import Author, Grades, Observation
 
 
 def scale_code(manifest: ColitisManifest) -> Code:
@@ -14,30 +15,50 @@ def scale_code(manifest: ColitisManifest) -> Code:
     return Code("project", "-".join(manifest.scale.name.lower().split()), manifest.scale.name)
 
 
-def observations_of(manifest: ColitisManifest, record: SignedRecord) -> Iterator[Observation]:
+def _details(results: ColitisResults) -> Iterator[Observation]:
+    def said(
+        code: str, title: str, value: float | str, scale: str = "", meaning: str = ""
+    ) -> Observation:
+        return Observation("", Code("project", code, title), "clinician", value, scale, meaning)
+
+    entered = results.entered
+    for item, levels in UCEIS.items():
+        if isinstance(level := entered.get(item), int):
+            yield said(
+                f"uceis-{item}", f"UCEIS, {item}", level, f"0-{len(levels) - 1}", levels[level]
+            )
+    if (extent := entered.get("extent")) is not None:
+        yield said("extent", "Extent of inflammation", extent, "cm")
+    for name, (title, _) in DETAILS.items():
+        if name != "procedure" and (choice := entered.get(name)):
+            yield said(name, title, choice)
+    if results.withdrawal_s is not None:
+        yield said("withdrawal", "Withdrawal time", round(results.withdrawal_s / 60, 1), "minutes")
+
+
+def observations_of(
+    manifest: ColitisManifest, results: ColitisResults, grades: Grades
+) -> Iterator[Observation]:
     code = scale_code(manifest)
-    grades = manifest.scale.grades
+    steps = manifest.scale.grades
 
     def graded(subject: str, by: Author, grade: int | None) -> Observation:
-        meaning = "" if grade is None else grades[grade].name
+        meaning = "" if grade is None else steps[grade].name
         return Observation(
-            subject, code, by, grade, f"0-{len(grades) - 1}", meaning, SEGMENT_CODES.get(subject)
+            subject, code, by, grade, f"0-{len(steps) - 1}", meaning, SEGMENT_CODES.get(subject)
         )
 
-    if "grade" in record:
-        yield graded("", "clinician", record["grade"])
-    yield graded("", "model", record["model"])
-    for segment, grade in record["segments"].items():
+    if grades.is_signed:
+        yield graded("", "clinician", grades.clinician)
+    yield graded("", "model", grades.model)
+    for segment, grade in results.segments.items():
         if grade is not None:
-            yield graded(segment, "reviewed", grade)
-    if record["mmes"] is not None:
-        yield Observation(
-            "",
-            Code("project", "mmes", "Modified Mayo endoscopic score"),
-            "reviewed",
-            record["mmes"],
-        )
-    if record["uceis"] is not None and code.code != "uceis":
-        yield Observation(
-            "", Code("project", "uceis", "UCEIS"), "clinician", record["uceis"], "0-8"
-        )
+            is_own = segment in results.clinicians_segments
+            yield graded(segment, "clinician" if is_own else "reviewed", grade)
+    if results.mmes is not None:
+        mmes = Code("project", "mmes", "Modified Mayo endoscopic score")
+        by: Author = "clinician" if results.clinicians_segments else "reviewed"
+        yield Observation("", mmes, by, results.mmes)
+    if results.uceis is not None and code.code != "uceis":
+        yield Observation("", Code("project", "uceis", "UCEIS"), "clinician", results.uceis, "0-8")
+    yield from _details(results)

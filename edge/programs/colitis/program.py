@@ -3,18 +3,28 @@
 from collections.abc import Collection
 from itertools import product
 from math import inf
-from typing import Any
+from typing import Any, ClassVar
 
-from endoscore.edge.programs.codes import Code, Examination
+from endoscore.edge.programs.codes import Examination
 from endoscore.edge.programs.colitis import assessment, edits, observations, summary
-from endoscore.edge.programs.colitis.clinical import MAX_EXTENT_CM, MAYO, SEGMENTS, UCEIS
+from endoscore.edge.programs.colitis.clinical import (
+    DETAILS,
+    EXAMINATIONS,
+    MAX_EXTENT_CM,
+    MAYO,
+    SEGMENTS,
+    UCEIS,
+)
+from endoscore.edge.programs.colitis.corrected import Corrected
+from endoscore.edge.programs.colitis.drawing import colon
 from endoscore.edge.programs.colitis.evidence import BestOfSlot
 from endoscore.edge.programs.colitis.manifest import ColitisManifest, manifest_at_site
+from endoscore.edge.programs.colitis.results import ColitisResults
 from endoscore.edge.programs.colitis.stream import StreamReader
 from endoscore.edge.programs.content import CaseContent
 from endoscore.edge.programs.findings import ON_A_PICTURE, Edit, Findings
 from endoscore.edge.programs.interface import Assessment, VideoProgram
-from endoscore.edge.programs.observations import Observation, SignedRecord
+from endoscore.edge.programs.observations import Grades, Observation, Part
 from endoscore.edge.programs.reader import Keeper, Reader, Stream
 from endoscore.edge.scoring.locator import LocatedFrame
 from endoscore.edge.scoring.scale import Scale
@@ -29,15 +39,14 @@ class Colitis(VideoProgram[ColitisManifest]):
     """Grades each frame of a colonoscopy, and weighs the frames into one grade."""
 
     MANIFEST = ColitisManifest
+    RESULTS = ColitisResults
     title = "Colitis"
-    examination = Examination(
-        Code("loinc", "18746-8", "Colonoscopy study"),
-        Code("snomed", "73761001", "Colonoscopy"),
-        Code("snomed", "71854001", "Colon"),
-    )
+    examination = EXAMINATIONS["colonoscopy"]
     segments = SEGMENTS
     shared_with_hub = True
+    ranges: ClassVar = {"extent": ("The extent, in cm,", MAX_EXTENT_CM)}
     uceis = UCEIS
+    details = DETAILS
 
     @property
     def scale(self) -> Scale:
@@ -79,12 +88,13 @@ class Colitis(VideoProgram[ColitisManifest]):
         allowed: dict[str, Any] = {
             "grade": (None,) if scale.descriptors else a_grade,
             "levels": map("".join, levels) if scale.descriptors else (),
-            "own": a_grade,
+            **dict.fromkeys(("own", "overall", *SEGMENTS), a_grade),
+            **{name: (None, *choices) for name, (_, choices) in DETAILS.items()},
             "journal": (0, 1),
             "exclude": (None,),
             "segment": SEGMENTS,
             "extent": (None, *range(MAX_EXTENT_CM + 1)),
-            **{item: range(len(levels)) for item, levels in UCEIS.items()},
+            **{item: (None, *range(len(levels))) for item, levels in UCEIS.items()},
         }
         timed = edit.kind in (*ON_A_PICTURE, "exclude", "segment")
         spanned = edit.until is None or (edit.start is not None and edit.start <= edit.until < inf)
@@ -97,10 +107,16 @@ class Colitis(VideoProgram[ColitisManifest]):
         )
 
     def assess(self, content: CaseContent, findings: Findings) -> Assessment:
-        return assessment.assess(content, findings, self.manifest)
+        return assessment.ColitisAssessment(findings, Corrected(content, findings, self.manifest))
 
-    def observations(self, record: SignedRecord) -> list[Observation]:
-        return list(observations.observations_of(self.manifest, record))
+    def observations(self, results: ColitisResults, grades: Grades) -> list[Observation]:
+        return list(observations.observations_of(self.manifest, results, grades))
+
+    def examination_of(self, results: ColitisResults) -> Examination:
+        return EXAMINATIONS[str(results.entered["procedure"])]
+
+    def drawing(self, results: ColitisResults) -> list[Part]:
+        return colon(results.segments)
 
 
 PROGRAM = Colitis

@@ -1,5 +1,7 @@
 """Each segment's grade, by the rule that gave the procedure its own."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from endoscore.edge.programs.colitis.clinical import SEGMENTS
@@ -13,19 +15,19 @@ from endoscore.edge.scoring.timeline import indices_of, rows_of
 from endoscore.schema import Array
 
 
-def weighed_segments(
+def _weighed_segments(
     timeline: Array,
     segment_of: Array,
-    findings: Findings,
+    judged_at: Collection[float],
     summary: Summary,
     manifest: ColitisManifest,
 ) -> list[int]:
     """No segment is worse than the whole, and the one where the score was set has that score."""
     grades = [NO_GRADE] * len(SEGMENTS)
-    if summary.score is None or not findings.segments:
+    if summary.score is None or (segment_of < 0).all():
         return grades
     footage = Footage.of(timeline)
-    judged = indices_of(timeline, findings.regraded)
+    judged = indices_of(timeline, judged_at)
     for place in range(len(SEGMENTS)):
         its_footage = footage.part(segment_of[footage.rows] == place)
         decision = weigh(its_footage, manifest, summary.scored_seconds)
@@ -37,8 +39,8 @@ def weighed_segments(
     return grades
 
 
-def peak_segments(
-    timeline: Array, segment_of: Array, findings: Findings, timing: Timing
+def _peak_segments(
+    timeline: Array, segment_of: Array, judged_at: Collection[float], timing: Timing
 ) -> list[int]:
     """Just past a mark, the rolling mean still remembers the segment before. Take that out."""
     scores = timeline["score"].copy()
@@ -48,6 +50,37 @@ def peak_segments(
         own = timeline["grade"][lead_in]
         if (own != NO_GRADE).any():
             scores[lead_in] = scores[lead_in].clip(max=int(np.median(own[own != NO_GRADE])))
-    judged = indices_of(timeline, findings.regraded)
+    judged = indices_of(timeline, judged_at)
     scores[judged] = timeline["score"][judged]
     return [scores[segment_of == place].max(initial=NO_GRADE) for place in range(len(SEGMENTS))]
+
+
+def segment_of_each_frame(timeline: Array, findings: Findings) -> Array:
+    """Return each frame's place in SEGMENTS, or -1."""
+    segment_of = np.full(len(timeline), -1, np.int8)
+    for span, segment in findings.segments:
+        segment_of[rows_of(timeline, span)] = SEGMENTS.index(segment)
+    return segment_of
+
+
+def segment_grades(
+    timeline: Array,
+    segment_of: Array,
+    judged_at: Collection[float],
+    summary: Summary,
+    manifest: ColitisManifest,
+) -> list[int]:
+    if manifest.weighings:
+        return _weighed_segments(timeline, segment_of, judged_at, summary, manifest)
+    return list(map(int, _peak_segments(timeline, segment_of, judged_at, manifest.timing)))
+
+
+def withdrawal_s(timeline: Array, segment_of: Array) -> float | None:
+    """Return the time from the deepest mark to the last view, if the way back was marked too."""
+    deepest = segment_of.max(initial=-1)
+    if deepest < 1 or segment_of[segment_of >= 0][-1] == deepest:
+        return None
+    times = timeline["time"]
+    inside = np.flatnonzero(timeline["in_body"])
+    last = times[inside[-1] if len(inside) else -1]
+    return round(max(float(last - times[segment_of.argmax()]), 0), 1)

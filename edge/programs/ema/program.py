@@ -8,8 +8,15 @@ from endoscore.edge.programs.content import CaseContent
 from endoscore.edge.programs.ema.manifest import EmaManifest
 from endoscore.edge.programs.findings import Edit, Findings
 from endoscore.edge.programs.interface import Assessment, Labels, StillProgram
-from endoscore.edge.programs.items import REJECTED, ItemReview, Question, ReviewedItem, is_answer
-from endoscore.edge.programs.observations import Observation, SignedRecord
+from endoscore.edge.programs.items import (
+    REJECTED,
+    ItemResults,
+    ItemReview,
+    Question,
+    ReviewedItem,
+    is_answer,
+)
+from endoscore.edge.programs.observations import Grades, Observation
 from endoscore.edge.programs.reader import ForReview, Reader
 from endoscore.edge.scoring.redact import jpeg_of
 from endoscore.edge.scoring.site import SiteProfile
@@ -59,6 +66,7 @@ class Ema(StillProgram[EmaManifest]):
     """Classes immunofluorescence slides, and flags those that a person must read."""
 
     MANIFEST = EmaManifest
+    RESULTS = ItemResults
     title = "Slides"
     examination = None
     max_items = 1000
@@ -85,7 +93,7 @@ class Ema(StillProgram[EmaManifest]):
     def assess(self, content: CaseContent, findings: Findings) -> Assessment:
         return SlideReview(findings, content, self._questions)
 
-    def observations(self, record: SignedRecord) -> list[Observation]:
+    def observations(self, results: ItemResults, grades: Grades) -> list[Observation]:
         return []  # a batch has a table, and no report
 
 

@@ -3,17 +3,26 @@
 from collections.abc import Iterator
 from itertools import starmap
 from pathlib import Path
+from typing import ClassVar
 
 from endoscore.edge.programs.codes import Code, Examination
-from endoscore.edge.programs.content import CaseContent, Item, Picture
+from endoscore.edge.programs.content import CaseContent, Item
 from endoscore.edge.programs.findings import Edit, Findings
 from endoscore.edge.programs.hysteroscopy.clinical import CAUTION, FACTORS, MAX_AGE
 from endoscore.edge.programs.hysteroscopy.detections import item_of
 from endoscore.edge.programs.hysteroscopy.manifest import HysteroscopyManifest
 from endoscore.edge.programs.hysteroscopy.tracking import BestOfLesion, LesionReader
 from endoscore.edge.programs.interface import Assessment, Labels, VideoProgram
-from endoscore.edge.programs.items import REJECTED, ItemReview, Question, ReviewedItem, is_answer
-from endoscore.edge.programs.observations import Figure, Observation, SignedRecord
+from endoscore.edge.programs.items import (
+    NO_PICTURE_AT,
+    REJECTED,
+    ItemResults,
+    ItemReview,
+    Question,
+    ReviewedItem,
+    is_answer,
+)
+from endoscore.edge.programs.observations import Figure, Grades, Observation
 from endoscore.edge.programs.reader import Keeper, Reader, Stream
 from endoscore.edge.scoring.frame import Area
 from endoscore.edge.scoring.frame_result import FrameResult
@@ -24,6 +33,7 @@ from endoscore.engines.bundle import Bundle
 from endoscore.formatting import minutes_and_seconds
 
 MAX_OUTLINES = 8
+MISSED = 1_000_000  # the first number of a lesion that the model did not mark
 
 
 def _factor(name: str, value: float) -> str:
@@ -38,19 +48,26 @@ class LesionReview(ItemReview):
     noun = "marked area"
 
     @property
-    def own_pictures(self) -> list[Picture]:
-        return [picture for picture in self.content.pictures if picture.kind != "candidate"]
+    def items(self) -> list[Item]:
+        """A lesion that the model missed is classed on the clinician's own picture, or on none."""
+        own = {picture.time for picture in self.content.pictures if picture.kind != "candidate"}
+        titles = {time: f"picture at {minutes_and_seconds(time)}" for time in sorted(own)}
+        titles[NO_PICTURE_AT] = "another lesion"
+        missed = [
+            Item(MISSED + place, time, {"answers": {}, "title": title})
+            for place, (time, title) in enumerate(titles.items())
+        ]
+        return [*self.content.items, *missed]
+
+    @property
+    def signed_lines(self) -> list[ReviewedItem]:
+        return [
+            line for line in self.lines if line.model or (line.clinician and not line.is_rejected)
+        ]
 
     def figure(self, line: ReviewedItem, data: Path) -> Figure:
-        corners = tuple(line.content["corners"])
-        return Figure(data / line.file, f"Lesion {line.number}", corners=corners)
-
-    def figures(self, data: Path) -> list[Figure]:
-        own = [
-            Figure(data / picture.file, f"Kept at {minutes_and_seconds(picture.time)}")
-            for picture in self.own_pictures
-        ]
-        return super().figures(data) + own
+        caption = line.title.capitalize() or f"Lesion {line.number}"
+        return Figure(data / line.file, caption, corners=tuple(line.content.get("corners", ())))
 
     def notes(self) -> list[str]:
         summary = self.content.summary
@@ -59,7 +76,7 @@ class LesionReview(ItemReview):
         return [
             f"{summary.assessable:.0%} of the recording ({length}) was assessable.",
             f"Clinical factors: {factors or 'none entered'}.",
-            *([] if self.lines else ["The model marked no area."]),
+            *([] if self.content.items else ["The model marked no area."]),
             CAUTION,
         ]
 
@@ -67,7 +84,7 @@ class LesionReview(ItemReview):
         known = {name: self.findings.entries.get(name, "") for name in FACTORS}
         for line in self.lines:
             # Beside another lesion, whose box nobody judged, it would teach a miss.
-            if (label := line.clinician.get("label")) and line.content["alone"]:
+            if (label := line.clinician.get("label")) and line.content.get("alone"):
                 box = {} if line.is_rejected else {**line.content["box"], "label": label}
                 yield line.file, {name: str(value) for name, value in (box | known).items()}
 
@@ -76,6 +93,7 @@ class Hysteroscopy(VideoProgram[HysteroscopyManifest]):
     """Outlines lesions in the uterine cavity, and classes each by its best frame."""
 
     MANIFEST = HysteroscopyManifest
+    RESULTS = ItemResults
     title = "Hysteroscopy"
     examination = Examination(
         Code("project", "hyst-report", "Hysteroscopy study"),
@@ -83,6 +101,7 @@ class Hysteroscopy(VideoProgram[HysteroscopyManifest]):
         Code("snomed", "35039007", "Uterus"),
     )
     outlines_things = True
+    ranges: ClassVar = {"age": ("Age", MAX_AGE)}
     factors = FACTORS
     caution = CAUTION
 
@@ -148,16 +167,17 @@ class Hysteroscopy(VideoProgram[HysteroscopyManifest]):
     def assess(self, content: CaseContent, findings: Findings) -> Assessment:
         return LesionReview(findings, content, self._questions)
 
-    def observations(self, record: SignedRecord) -> list[Observation]:
+    def observations(self, results: ItemResults, grades: Grades) -> list[Observation]:
         code = Code("project", "lesion-class", "Appearance, not histology")
         observations = []
-        for item in record["items"]:
-            subject = f"lesion {item['number']}"
-            label = item["answers"]["label"]
-            if "grade" in record:
+        for item in results.items:
+            subject = item.title or f"lesion {item.number}"
+            label = item.answers["label"]
+            if grades.is_signed or not item.model:
                 said = "box rejected" if label == REJECTED else label
                 observations.append(Observation(subject, code, "clinician", said))
-            observations.append(Observation(subject, code, "model", item["model"]["label"]))
+            if item.model:
+                observations.append(Observation(subject, code, "model", item.model["label"]))
         return observations
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from endoscore.edge.programs.codes import Code
-from endoscore.edge.programs.observations import Author, Observation, SignedRecord
+from endoscore.edge.programs.items import ItemResults
+from endoscore.edge.programs.observations import Author, Observation
 from endoscore.edge.programs.skin.indices import INDICES
 from endoscore.edge.programs.skin.manifest import SkinManifest
 from endoscore.edge.programs.skin.signs import code_of
@@ -25,15 +26,15 @@ def sign_observations(
     ]
 
 
-def observations_of(manifest: SkinManifest, record: SignedRecord) -> Iterator[Observation]:
-    for item in record["items"]:
-        subject = f"photograph {item['number']}"
-        if "grade" in record:
-            yield from sign_observations(manifest, item["answers"], "clinician", subject)
-        yield from sign_observations(manifest, item["model"], "model", subject)
-    for name, total in record["indices"].items():
-        if total is not None:
+def observations_of(
+    manifest: SkinManifest, results: ItemResults, is_signed: bool
+) -> Iterator[Observation]:
+    for item in results.items:
+        subject = f"photograph {item.number}"
+        if is_signed:
+            yield from sign_observations(manifest, item.answers, "clinician", subject)
+        yield from sign_observations(manifest, item.model, "model", subject)
+    for name, total in results.indices.items():
+        if total is not None:  # no index has a total until the clinician has typed its areas
             scale = f"0-{INDICES[name].highest}"
-            yield Observation(
-                "", Code("project", name, name.upper()), "reviewed", float(total), scale
-            )
+            yield Observation("", Code("project", name, name.upper()), "clinician", total, scale)

@@ -6,7 +6,7 @@ from typing import Literal
 from endoscore.edge.media.stills import read_still
 from endoscore.edge.programs.codes import Code, Examination
 from endoscore.edge.programs.interface import StillProgram
-from endoscore.edge.programs.items import ItemReview, Question, is_answer
+from endoscore.edge.programs.items import ItemResults, ItemReview, Question, is_answer
 from endoscore.edge.programs.observations import Observation
 from endoscore.edge.programs.reader import FileResult, ForReview
 from endoscore.edge.scoring.locator import locate
@@ -46,6 +46,7 @@ class ChartReview(ItemReview):
 
 class StoolChart(StillProgram):
     MANIFEST = ChartManifest
+    RESULTS = ItemResults
     title = "Stool chart"
     examination = Examination(SHADE, SHADE, Code("snomed", "71854001", "Colon"))
     max_items = 3
@@ -60,10 +61,10 @@ class StoolChart(StillProgram):
     def assess(self, content, findings):
         return ChartReview(findings, content, QUESTIONS)
 
-    def observations(self, record):
+    def observations(self, results, grades):
         return [
-            Observation(f"sample {item['number']}", SHADE, "reviewed", item["answers"]["label"])
-            for item in record["items"]
+            Observation(f"sample {item.number}", SHADE, "reviewed", item.answers["label"])
+            for item in results.items
         ]
 
 
