@@ -20,7 +20,8 @@ HARD_TO_TAP = """[...document.querySelectorAll('a, button, input:not([type=hidde
     .filter(one => one.checkVisibility()).filter(one => {
         const { width, height, bottom, right } = one.getBoundingClientRect();
         if (!one.closest('.one-screen, #keyboard')) return Math.min(width, height) < 111;
-        return Math.min(width, height) < innerHeight / 10 || bottom > innerHeight || right > innerWidth;
+        const isOff = bottom > innerHeight || right > innerWidth;
+        return isOff || Math.min(width, height) < innerHeight / 10;
     }).map(one => one.outerHTML.slice(0, 120))"""
 # A test taps faster than a finger, and means each tap.
 DELIBERATE = "addEventListener('pointerdown', () => delete sessionStorage.tapped)"

@@ -66,17 +66,18 @@ def _wall(inflammation: int, seed: int) -> Array:
     def spots(grain: float, share: float, softness: float = 0.5) -> Array:
         return patches(rng, TEXTURE, grain, share, softness) * (share > 0)
 
-    base = (of(232, 232, 226, 212), of(158, 140, 118, 96), of(122, 112, 98, 82))
+    base = (of(232, 230, 226, 205), of(158, 140, 122, 98), of(122, 110, 100, 80))
     wall = np.full((TEXTURE, TEXTURE, 3), base, np.float32)
-    wall = blend(wall, (205, 84, 72), spots(30, 0.4, 2.5) * of(0.12, 0.35, 0.55, 0.7))
-    wall = blend(wall, (178, 62, 58), _vessels(rng, 60) * of(0.6, 0.15, 0, 0))
-    wall = blend(wall, (190, 58, 50), spots(3, of(0, 0.12, 0.2, 0.25), 1.5) * 0.55)
-    wall = blend(wall, (236, 200, 172), spots(6, of(0, 0.003, 0.06, 0.06), 0.9) * 0.75)
-    ulcers = spots(22, of(0, 0, 0.01, 0.26))
-    wall = blend(wall, (165, 34, 30), np.clip(cv2.GaussianBlur(ulcers, (0, 0), 5) * 1.6, 0, 0.8))
-    slough = np.array([226, 196, 160], np.float32) * (1 + 0.07 * clouds(rng, TEXTURE, 5))[..., None]
-    wall = blend(wall, slough, ulcers * 0.9)
-    wall = blend(wall, (140, 20, 18), spots(14, of(0, 0, 0.01, 0.1), 0.9) * 0.85)
+    wall = blend(wall, (205, 84, 72), spots(30, 0.4, 2.5) * of(0.12, 0.4, 0.55, 0.7))
+    wall = blend(wall, (178, 62, 58), _vessels(rng, 60) * of(0.6, 0.25, 0, 0))
+    wall = blend(wall, (190, 58, 50), spots(3, of(0, 0.04, 0.2, 0.2), 1.5) * of(0, 0.35, 0.5, 0.5))
+    wall = blend(wall, (236, 200, 172), spots(6, of(0, 0, 0.03, 0.03), 1.2) * 0.6)
+    # An ulcer is a few wide beds of slough, with a red rim and blood at its edges.
+    ulcers = spots(70, of(0, 0, 0, 0.45), 0.35) * (1 - 0.7 * spots(9, 0.12, 1.5))
+    wall = blend(wall, (150, 30, 26), np.clip(cv2.GaussianBlur(ulcers, (0, 0), 9) * 1.8, 0, 0.8))
+    mottling = 1 + 0.09 * clouds(rng, TEXTURE, 14) + 0.05 * clouds(rng, TEXTURE, 4)
+    wall = blend(wall, np.array([214, 186, 150], np.float32) * mottling[..., None], ulcers * 0.92)
+    wall = blend(wall, (120, 16, 14), spots(34, of(0, 0, 0.004, 0.14), 1.2) * 0.85)
 
     # Folds: a slow rise to each crest, and a shadow behind it. Swelling flattens them.
     along = np.arange(TEXTURE, dtype=np.float32)[:, None] + 9 * clouds(rng, TEXTURE, 160)

@@ -36,11 +36,11 @@ class Weighing(Record):
     needed: PositiveFloat  # the sum that sets the grade in ten minutes of footage
 
 
-# For grades 1, 2 and 3 or more. `benchmarks/procedures.py` chose them.
+# For grades 1, 2 and 3 or more, from among those that `benchmarks/procedures.py` finds good enough.
 WEIGHINGS = (
     Weighing(doubt=0.0, most_against=0.3, needed=6.0),
-    Weighing(doubt=0.15, most_against=0.2, needed=1.5),
-    Weighing(doubt=0.15, most_against=0.2, needed=1.0),
+    Weighing(doubt=0.2, most_against=0.2, needed=1.0),
+    Weighing(doubt=0.0, most_against=0.1, needed=1.0),
 )
 
 

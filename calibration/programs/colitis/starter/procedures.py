@@ -8,6 +8,7 @@ import csv
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,12 +112,19 @@ class Simulator:
         rectum = self._views(rng, self._looks(rng, 1, MILD_LOOKS), 20, blur_share=0)
         return np.concatenate([self.healthy(rng), rectum])
 
+    def inflamed_throughout(self, rng: Generator, grade: int) -> Array:
+        return self._views(rng, self._looks(rng, grade, MILD_LOOKS), 120, BLUR_SHARE)
+
     def scenarios(self) -> dict[str, Callable[[Generator], Array]]:
         return {
             "ten healthy minutes": self.healthy,
             "with 3 s of ulcers": self.ulcer_at_once,
             "with 3 s of ulcers in five glimpses": self.ulcer_in_glimpses,
             "with 20 s of mild proctitis": self.mild_proctitis,
+            **{
+                f"two minutes of Mayo {grade}": partial(self.inflamed_throughout, grade=grade)
+                for grade in (1, 2, 3)
+            },
         }
 
 
