@@ -109,7 +109,7 @@ class Display(Record):
     output: Annotated[str, AfterValidator(_known_output)] = "monitor"
     corner: Annotated[Corner, AnyCase] = "bottom-left"
     loop_through: bool = False
-    card: Path = Path("/dev/dri/card0")
+    card: Path | None = None
 
     @property
     def is_file(self) -> bool:
@@ -143,10 +143,7 @@ class Kiosk(Record):
     """`[kiosk]`: a touchscreen that is attached to the box."""
 
     card: Path | None = None
-    # Ubuntu's Chromium is a snap, which cannot start in the kiosk's sandbox.
-    browser: tuple[str, ...] = Field(
-        default=("dbus-run-session", "epiphany", "--private-instance"), min_length=1
-    )
+    browser: tuple[str, ...] = ()  # in place of the box's own window
 
 
 class Web(Record):
@@ -259,7 +256,8 @@ class Settings(Record):
         card = self.kiosk.card.resolve()
         # Cards are numbered as they load, so a Jetson's own is also known by its driver.
         driver = Path("/sys/class/drm", card.name, "device/driver").resolve().name
-        return card == self.display.card.resolve() or driver == "nv_platform"
+        is_named = self.display.card is not None and card == self.display.card.resolve()
+        return is_named or driver == "nv_platform"
 
     def with_options(self, **sections: dict[str, Any]) -> "Settings":
         """Return these settings with what was given on the command line laid over them."""
