@@ -112,6 +112,10 @@ class Display(Record):
     card: Path | None = None
 
     @property
+    def is_watched(self) -> bool:
+        return self.output in ("monitor", "window")
+
+    @property
     def is_file(self) -> bool:
         return self.output.lower().endswith(".mkv")
 

@@ -46,3 +46,4 @@ class Signal(NamedTuple):
     problem: str = "the video process is not running"  # empty while frames arrive
     mode: str = ""
     fps: float = 0.0
+    monitor_problem: str = ""

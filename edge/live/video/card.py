@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from endoscore.errors import DeviceError
 
-QUERYCAP, REQBUFS = 0x80685600, 0xC0145608
+QUERYCAP, REQBUFS, G_FMT = 0x80685600, 0xC0145608, 0xC0D05604
 QUERY_DV_TIMINGS, S_DV_TIMINGS = 0x80845663, 0xC0845657
 G_EDID, SUBSCRIBE_EVENT = 0xC0285628, 0x4020565A
-CAN_CAPTURE, EVENT_SOURCE_CHANGE = 1, 5
+CAN_CAPTURE, EVENT_SOURCE_CHANGE, FIELD_ALTERNATE = 1, 5, 7
+NOT_OFFERED = errno.ENOTTY, errno.ENODATA
 
 OPEN_CAUSES = {
     errno.ENOENT: "no such capture device. Plug the card in, or look in /dev/v4l/by-id",
@@ -22,10 +23,12 @@ OPEN_CAUSES = {
     errno.EBUSY: "busy: another program is capturing from it. Close that program",
     errno.ENOTTY: "not a capture device. Look in /dev/v4l/by-id",
 }
+REFUSED_MODE = "the card cannot take this mode, which may be 1080i. Set the processor to 1080p"
 SIGNAL_CAUSES = {
     errno.ENOLINK: "no signal. Check the cable, and that the processor is on",
     errno.ENOLCK: "the signal is unstable. Try a shorter cable",
-    errno.ERANGE: "the card cannot take this mode, which may be 1080i. Set the processor to 1080p",
+    errno.ERANGE: REFUSED_MODE,
+    errno.EINVAL: REFUSED_MODE,
 }
 
 
@@ -39,6 +42,7 @@ class Mode(NamedTuple):
     width: int
     height: int
     interlaced: bool
+    alternates: bool  # each field comes in a buffer of its own
 
 
 def _ioctl(descriptor: int, request: int, start: bytes = b"") -> bytes:
@@ -98,19 +102,33 @@ class Card:
         """Set the card to the incoming signal. None for a card that does so by itself."""
         try:
             timings = self._ask(QUERY_DV_TIMINGS)
+        except OSError as error:
+            if error.errno in (*NOT_OFFERED, errno.EINVAL):
+                return None
+            raise self._no_signal(error) from error
+        try:
             self._ask(S_DV_TIMINGS, timings)
         except OSError as error:
-            if error.errno in (errno.ENOTTY, errno.ENODATA, errno.EINVAL):
-                return None
-            cause = SIGNAL_CAUSES.get(error.errno or 0, f"{error.strerror}. Replug the card")
-            raise NoSignal(f"{self.path}: {cause}.") from error
+            if error.errno not in NOT_OFFERED:
+                raise self._no_signal(error) from error
         try:
             self._ask(SUBSCRIBE_EVENT, struct.pack("I", EVENT_SOURCE_CHANGE))
             self._changes.register(self._descriptor, select.POLLPRI)
         except OSError:
             pass  # then a change shows as frames that stop
         width, height, interlaced = struct.unpack_from("=4xIII", timings)
-        return Mode(width, height, bool(interlaced))
+        return Mode(width, height, bool(interlaced), bool(interlaced) and self._alternates())
+
+    def _no_signal(self, error: OSError) -> NoSignal:
+        cause = SIGNAL_CAUSES.get(error.errno or 0, f"{error.strerror}. Replug the card")
+        return NoSignal(f"{self.path}: {cause}.")
+
+    def _alternates(self) -> bool:
+        try:
+            [field] = struct.unpack_from("20xI", self._ask(G_FMT, struct.pack("I", CAN_CAPTURE)))
+        except OSError as error:
+            raise self._no_signal(error) from error
+        return field == FIELD_ALTERNATE
 
     def has_changed(self) -> bool:
         """Tell whether the signal has changed since `lock_on`. Streaming must then start anew."""

@@ -17,7 +17,7 @@ try:
 except (ImportError, ValueError) as error:
     raise DeviceError(f"live video needs GStreamer and PyGObject ({error}). {ADVICE}") from error
 
-__all__ = ["GLib", "Gst", "GstVideo", "copy_into", "parse"]
+__all__ = ["GLib", "Gst", "GstVideo", "cause_of", "copy_into", "parse"]
 
 Gst.init(None)
 
@@ -28,17 +28,17 @@ _extract.restype = ctypes.c_size_t
 
 def copy_into(buffer: Any, destination: Array) -> None:
     """Copy natively and without the GIL. Mapping a buffer in PyGObject would copy it twice."""
-    _extract(
-        hash(buffer), 0, destination.ctypes.data, destination.nbytes
-    )  # its hash is its address
+    address = hash(buffer)
+    _extract(address, 0, destination.ctypes.data, destination.nbytes)
 
 
-def parse(description: str, as_bin: bool = False) -> Any:
+def cause_of(error: Any) -> str:
+    return error.parse_error()[0].message.partition("\n")[0].rstrip(".")
+
+
+def parse(description: str) -> Any:
     """Build elements, and refuse a missing one or an unknown property, which differ by system."""
-    strict = Gst.ParseFlags.FATAL_ERRORS
     try:
-        if as_bin:
-            return Gst.parse_bin_from_description_full(description, False, None, strict)
-        return Gst.parse_launch_full(description, None, strict)
+        return Gst.parse_launch_full(description, None, Gst.ParseFlags.FATAL_ERRORS)
     except GLib.Error as error:
         raise DeviceError(f"GStreamer lacks a part ({error.message}). {ADVICE}") from error

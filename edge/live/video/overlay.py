@@ -77,48 +77,64 @@ def blend_in_software(pipeline: Any, badge_for: BadgeFor) -> None:
     )
 
 
+def fit(caps: Any, screen: Area) -> Area:
+    """Return the largest part of a screen that has the shape of these frames."""
+    info = GstVideo.VideoInfo.new_from_caps(caps)
+    shape = info.width * info.par_n / (info.height * info.par_d)
+    width = min(screen.width, round(screen.height * shape / 2) * 2)
+    height = min(screen.height, round(screen.width / shape / 2) * 2)
+    return Area((screen.width - width) // 2, (screen.height - height) // 2, width, height)
+
+
+def _put(pad: Any, area: Area) -> None:
+    for name, value in zip(("xpos", "ypos", "width", "height"), area, strict=True):
+        pad.set_property(name, value)
+
+
 class HardwareOverlay:
     """Gives the compositor one badge for each frame, with that frame's time.
 
     A compositor waits for all its inputs, so a badge on any other schedule delays the picture.
     """
 
-    def __init__(self, pipeline: Any, badge_for: BadgeFor) -> None:
+    def __init__(self, pipeline: Any, badge_for: BadgeFor, monitor: Area | None) -> None:
         self._badge_for = badge_for
+        self._monitor = monitor
         self._feed = pipeline.get_by_name("badge")
-        self._pad = pipeline.get_by_name("mixer").get_static_pad("sink_1")
-        self._pad.set_property("zorder", 2)
-        self._square: Area | None = None
-        self._segment: Any = None
-        self._caps: Any = None
+        mixer = pipeline.get_by_name("mixer")
+        self._picture_pad = mixer.get_static_pad("sink_0")
+        self._badge_pad = mixer.get_static_pad("sink_1")
+        self._badge_pad.set_property("zorder", 2)
+        self._side = 0
+        self._place = Area(0, 0, 0, 0)
         picture = pipeline.get_by_name("picture").get_static_pad("src")
         picture.add_probe(Gst.PadProbeType.BUFFER, self._on_frame)
-        picture.add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, self._on_event)
 
-    def _on_event(self, _: Any, probed: Any) -> Any:
-        event = probed.get_event()
-        if event.type == Gst.EventType.SEGMENT:
-            self._segment = event.parse_segment().copy()
-        elif event.type == Gst.EventType.CAPS:
-            self._caps = event.parse_caps().copy()
-            self._square = None
-        elif event.type == Gst.EventType.EOS:
-            self._feed.emit("end-of-stream")
-        return Gst.PadProbeReturn.OK
+    def _begin(self, caps: Any, side: int) -> None:
+        screen = screen_of(caps)
+        self._place = fit(caps, self._monitor or screen)
+        _put(self._picture_pad, self._place)
+        self._side = side  # for good, since NVIDIA's converter keeps its first size
+        _, frames, seconds = caps.get_structure(0).get_fraction("framerate")
+        badge = f"video/x-raw,format=RGBA,width={side},height={side},pixel-aspect-ratio=1/1"
+        self._feed.set_property(
+            "caps", Gst.Caps.from_string(f"{badge},framerate={frames}/{seconds}")
+        )
 
-    def _on_frame(self, _: Any, probed: Any) -> Any:
-        look, square = self._badge_for(screen_of(self._caps))
-        if square != self._square:
-            self._square = square
-            _, frames, seconds = self._caps.get_structure(0).get_fraction("framerate")
-            caps = f"video/x-raw,format=RGBA,width={square.width},height={square.height}"
-            rate = f"framerate={frames}/{seconds or 1},pixel-aspect-ratio=1/1"
-            self._feed.set_property("caps", Gst.Caps.from_string(f"{caps},{rate}"))
-            self._pad.set_property("xpos", square.x)
-            self._pad.set_property("ypos", square.y)
+    def _on_frame(self, pad: Any, probed: Any) -> Any:
+        caps = pad.get_current_caps()
+        screen = screen_of(caps)
+        look, square = self._badge_for(screen)
+        if not self._side:
+            self._begin(caps, square.width)
+        across = self._place.width / screen.width
+        down = self._place.height / screen.height
+        corner = self._place.x + round(square.x * across), self._place.y + round(square.y * down)
+        side = round(square.width * min(across, down))
+        _put(self._badge_pad, Area(*corner, side, side))
         frame = probed.get_buffer()
-        badge = _pixels(look, square.width, "RGBA").copy_deep()
-        badge.pts = self._segment.to_running_time(Gst.Format.TIME, frame.pts)
+        badge = _pixels(look, self._side, "RGBA").copy_deep()
+        badge.pts = frame.pts
         badge.duration = frame.duration
         self._feed.emit("push-buffer", badge)
         return Gst.PadProbeReturn.OK

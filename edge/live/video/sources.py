@@ -1,4 +1,4 @@
-"""Where the picture comes from. Each source is a GStreamer bin that feeds the same pipeline."""
+"""Where the picture comes from. Each source is a capture pipeline of its own."""
 
 import ctypes
 from contextlib import closing
@@ -8,8 +8,9 @@ from typing import Any
 
 import cv2
 
-from endoscore.edge.live.video.card import Card
+from endoscore.edge.live.video.card import Card, Mode
 from endoscore.edge.live.video.gst import Gst, parse
+from endoscore.edge.live.video.pipeline import describe_capture
 from endoscore.edge.media import phantom
 from endoscore.edge.media.recordings import Recording
 from endoscore.edge.scoring.frame import Colour
@@ -17,7 +18,9 @@ from endoscore.edge.settings import JETSON_UTILS, PHANTOM, Capture
 from endoscore.errors import DeviceError
 
 PHANTOM_HEIGHT, PHANTOM_FPS = 720, 30
-PACED = "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! clocksync name=out"
+PACED = "queue max-size-buffers=4 max-size-bytes=0 max-size-time=0 ! clocksync"
+# A USB card offers many sizes whatever its input, and the largest only at a few frames a second.
+ANY_WIDTH, ANY_HEIGHT = "[32,1920]", "[32,1080]"
 # jetson-utils' names, with GStreamer's and the bits to a pixel.
 RAW_FORMATS = {
     "uyvy": ("UYVY", 16),
@@ -34,23 +37,14 @@ class Source:
     interlaced = False
 
     def __init__(self, description: str) -> None:
-        self.bin = parse(description, as_bin=True)
-        self.pad = Gst.GhostPad.new("src", self.bin.get_by_name("out").get_static_pad("src"))
-        self.bin.add_pad(self.pad)
+        self.pipeline = parse(describe_capture(description))
 
     def has_changed(self) -> bool:
         return False
 
     def close(self) -> None:
-        self.bin.set_state(Gst.State.NULL)
-
-
-class Slate(Source):
-    """Black, in place of a lost signal, so that the last picture never passes for a live one."""
-
-    def __init__(self, width: int, height: int) -> None:
-        caps = f"video/x-raw,format=I420,width={width},height={height},framerate=20/1"
-        super().__init__(f"videotestsrc is-live=true pattern=black ! {caps} ! identity name=out")
+        self.pipeline.set_state(Gst.State.NULL)
+        self.pipeline = None  # its callbacks may refer back to this source
 
 
 class FileSource(Source):
@@ -62,7 +56,7 @@ class FileSource(Source):
         if colour.matrix != "rgb":  # so that a file is read here as `endoscore score` reads it
             self.colour = colour._replace(bits=8)
         super().__init__(f"filesrc name=file ! decodebin ! video/x-raw ! {PACED}")
-        self.bin.get_by_name("file").set_property("location", str(path))
+        self.pipeline.get_by_name("file").set_property("location", str(path))
 
 
 class PhantomSource(Source):
@@ -77,7 +71,7 @@ class PhantomSource(Source):
             f"framerate={PHANTOM_FPS}/1,colorimetry=bt601,pixel-aspect-ratio=1/1"
         )
         super().__init__(f'appsrc name=feed format=time caps="{caps}" ! {PACED}')
-        self.bin.get_by_name("feed").connect("need-data", self._feed)
+        self.pipeline.get_by_name("feed").connect("need-data", self._feed)
 
     def _feed(self, feed: Any, _: int) -> None:
         seconds = self._index / PHANTOM_FPS
@@ -92,6 +86,18 @@ class PhantomSource(Source):
         feed.emit("push-buffer", buffer)
 
 
+def _frames_of(capture: Capture, mode: Mode | None) -> str:
+    """Return what stands between a card and whole, raw frames."""
+    width, height = mode[:2] if mode else (capture.width, capture.height)
+    size = f"width={width or ANY_WIDTH},height={height or ANY_HEIGHT}"
+    if capture.mjpeg:
+        return f"image/jpeg,{size} ! jpegdec"
+    raw = f"format={{UYVY,YUY2,NV12}},{size}"
+    if mode and mode.alternates:
+        return f"video/x-raw(format:Interlaced),{raw} ! deinterlace method=linear"
+    return f"video/x-raw,{raw}"
+
+
 class CardSource(Source):
     """A V4L2 capture card."""
 
@@ -102,13 +108,10 @@ class CardSource(Source):
         try:
             self._card.ensure_edid(capture.edid)
             mode = self._card.lock_on()
-            width, height = mode[:2] if mode else (capture.width, capture.height)
-            self.interlaced = bool(mode and mode.interlaced)  # CSI drivers do not mark fields
-            size = (f",width={width}" if width else "") + (f",height={height}" if height else "")
-            raw = f"video/x-raw,format={{UYVY,YUY2,NV12}}{size}"
-            decoded = f"image/jpeg{size} ! jpegdec" if capture.mjpeg else raw
-            super().__init__(f"{self.ELEMENT} ! {decoded} ! identity name=out")
-            if element := self.bin.get_by_name("card"):
+            # CSI drivers do not mark fields.
+            self.interlaced = bool(mode and mode.interlaced and not mode.alternates)
+            super().__init__(f"{self.ELEMENT} ! {_frames_of(capture, mode)}")
+            if element := self.pipeline.get_by_name("card"):
                 element.set_property("device", capture.source)
         except DeviceError:
             self._card.close()
@@ -137,10 +140,8 @@ class JetsonUtilsSource(Source):
             ) from error
         self._open = True
         self._caps = ""
-        super().__init__(
-            "appsrc name=feed is-live=true do-timestamp=true format=time ! identity name=out"
-        )
-        self.bin.get_by_name("feed").connect("need-data", self._feed)
+        super().__init__("appsrc name=feed is-live=true do-timestamp=true format=time")
+        self.pipeline.get_by_name("feed").connect("need-data", self._feed)
 
     def _feed(self, feed: Any, _: int) -> None:
         try:

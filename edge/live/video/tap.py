@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from endoscore.edge.live.ring import SLOT_BYTES, Packing, Ring
-from endoscore.edge.live.video.gst import Gst, GstVideo, copy_into
+from endoscore.edge.live.video.gst import GstVideo, copy_into
 from endoscore.edge.live.video.sources import Source
 from endoscore.edge.scoring.frame import Colour, Matrix
 from endoscore.edge.settings import Capture
@@ -19,12 +19,10 @@ MATRICES: dict[Any, Matrix] = {
 class Tap:
     """The branch of the pipeline that copies frames into the ring."""
 
-    def __init__(self, sink: Any, ring: Ring, capture: Capture) -> None:
+    def __init__(self, ring: Ring, capture: Capture) -> None:
         self._ring = ring
         self._capture = capture
-        self.source: Source | None = None  # None while the slate is showing
         self.packing: Packing | None = None
-        sink.connect("new-sample", self._on_sample)
 
     def _packing(self, sample: Any, source: Source) -> Packing:
         info = GstVideo.VideoInfo.new_from_caps(sample.get_caps())
@@ -51,13 +49,9 @@ class Tap:
             interlaced=automatic or capture.scan == "interlaced",
         )
 
-    def _on_sample(self, sink: Any) -> Any:
+    def copy(self, sample: Any, source: Source) -> None:
         now = time.monotonic()
-        sample = sink.emit("pull-sample")
-        source = self.source
-        if sample and source:
-            buffer = sample.get_buffer()
-            self.packing = packing = self._packing(sample, source)
-            if packing.size <= min(buffer.get_size(), SLOT_BYTES):  # a USB card can send half
-                self._ring.write(partial(copy_into, buffer), packing, now)
-        return Gst.FlowReturn.OK
+        buffer = sample.get_buffer()
+        self.packing = packing = self._packing(sample, source)
+        if packing.size <= min(buffer.get_size(), SLOT_BYTES):  # a USB card can send half
+            self._ring.write(partial(copy_into, buffer), packing, now)

@@ -13,7 +13,6 @@ from types import SimpleNamespace
 import numpy as np
 
 from endoscore.edge.live.video.badge import place
-from endoscore.edge.live.video.gst import Gst
 from endoscore.edge.live.video.overlay import screen_of
 from endoscore.edge.live.video_process import VideoProcess
 
@@ -23,9 +22,9 @@ LOG = os.open(ROOM / "monitor", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 SHOWN = struct.Struct("<dH3B")  # the time, the frame's number, and the badge's Y, U and V
 
 
-def watch(pad, probed):
-    _, _, width, height = screen = screen_of(pad.get_current_caps())
-    square, buffer = place(screen, "bottom-left", None), probed.get_buffer()
+def watch(buffer, caps):
+    _, _, width, height = screen = screen_of(caps)
+    square = place(screen, "bottom-left", None)
     x, y = square.x + square.width * 7 // 8, square.y + square.width // 6
     chroma = width * height + y // 2 * width // 2 + x // 2
     colour = [
@@ -34,13 +33,10 @@ def watch(pad, probed):
     os.write(
         LOG, SHOWN.pack(time.monotonic(), *struct.unpack("<H", buffer.extract_dup(0, 2)), *colour)
     )
-    return Gst.PadProbeReturn.OK
 
 
 [process] = (one for one in gc.get_objects() if isinstance(one, VideoProcess))
-process.pipeline.get_by_name("shown").get_static_pad("src").add_probe(
-    Gst.PadProbeType.BUFFER, watch
-)
+process.viewer.watchers.append(watch)
 
 
 class videoSource:
