@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from endoscore.edge.live.locks import hold
+from endoscore.edge.live.shared import Shared
+from endoscore.edge.live.status import Status
 from endoscore.edge.programs.registry import open_bundle
 from endoscore.edge.store.procedures import Store
 from endoscore.engines.bundle import Bundle
@@ -40,6 +42,7 @@ def main() -> None:
     with TemporaryDirectory() as folder, closing(Store(Path(folder))) as store:
         hour = fill(store, open_bundle())
         store.rows("UPDATE procedures SET state = 'recording', summary = NULL WHERE id = ?", hour)
+        Shared.open(store.data).status = Status("recording", procedure=hour)
         with (
             hold(store.data, "scorer"),
             serving(store.data) as address,

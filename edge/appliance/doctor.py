@@ -18,6 +18,7 @@ from endoscore.edge.live import locks
 from endoscore.edge.live.engine import active_bundle, open_analyser, uses_tensorrt
 from endoscore.edge.live.shared import Shared
 from endoscore.edge.live.video.card import Card
+from endoscore.edge.live.video.outputs import find_output
 from endoscore.edge.live.watching import live_frames
 from endoscore.edge.scoring.layout import find_layout
 from endoscore.edge.scoring.site import active_profile
@@ -54,6 +55,7 @@ class Doctor:
         checks: dict[str, Callable[[], CheckResult]] = {
             "capture": self.capture,
             "signal": self.signal,
+            "monitor": self.monitor,
             "engine": self.engine,
             "speed": self.speed,
             "button": self.button,
@@ -118,6 +120,20 @@ class Doctor:
             return CheckResult("warn", mode, "Use a USB 3 port, or set capture.mjpeg.")
         return CheckResult("ok", f"{mode}, picture {picture.width} x {picture.height}")
 
+    def monitor(self) -> CheckResult:
+        settings = self._settings
+        if self._has_no_card() or settings.kiosk_has_the_output:
+            return CheckResult("skip", "the box shows no picture")
+        if settings.display.output != "monitor":
+            return CheckResult("skip", f"the picture goes to {settings.display.output}")
+        running = locks.is_running(self._data, ("video",))
+        problem = Shared.open(self._data).signal.monitor_problem if running else ""
+        output = find_output(settings)
+        if problem or output is None:
+            advice = "Check its cable, that no desktop runs, and display.card."
+            return CheckResult("fail", problem or "no monitor is connected", advice)
+        return CheckResult("ok", f"{output.screen.width}x{output.screen.height} on {output.name}")
+
     def engine(self) -> CheckResult:
         engine = self._settings.engine
         bundle = active_bundle(self._data, engine)
@@ -176,8 +192,8 @@ class Doctor:
         return next(path for path in (self._data, *self._data.absolute().parents) if path.exists())
 
     def encryption(self) -> CheckResult:
-        mounted = _output_of("findmnt", "-nvo", "SOURCE", "-T", str(self._folder)).strip()
-        if "crypt" in _output_of("lsblk", "-snlo", "TYPE", mounted).split():
+        mounted = output_of("findmnt", "-nvo", "SOURCE", "-T", str(self._folder)).strip()
+        if "crypt" in output_of("lsblk", "-snlo", "TYPE", mounted).split():
             return CheckResult("ok", f"{mounted} is encrypted")
         advice = "Whoever takes the disk can read every name. See the field guide, Encryption."
         return CheckResult("warn", f"the data disk ({mounted}) is not encrypted by LUKS", advice)
@@ -208,7 +224,7 @@ def temperature() -> CheckResult:
     return CheckResult("warn" if degrees < HOT_C else "fail", f"{degrees:.0f} C at {name}", advice)
 
 
-def _output_of(*command: str) -> str:
+def output_of(*command: str) -> str:
     with suppress(OSError, subprocess.SubprocessError):
         return subprocess.run(command, capture_output=True, text=True, timeout=5).stdout
     return ""
@@ -219,7 +235,7 @@ def power_mode() -> CheckResult:
         return CheckResult("skip", "not a Jetson")
     # By name, because the numbers differ between modules, and 0 is not always the fastest.
     modes = re.findall(r"^<\s*POWER_MODEL ID=(\d+) NAME=(\S+?)\s*>", POWER_MODES.read_text(), re.M)
-    current = re.search(r"Power Mode: *(\S+)", _output_of("nvpmodel", "-q"))
+    current = re.search(r"Power Mode: *(\S+)", output_of("nvpmodel", "-q"))
     if not (modes and current):
         return CheckResult("warn", "nvpmodel does not answer", "Check the JetPack installation.")
 
@@ -237,6 +253,6 @@ def clock() -> CheckResult:
     shown = now.isoformat(" ", "seconds")
     if now.year < EARLIEST_YEAR:
         return CheckResult("fail", shown, "Set it with timedatectl, and fit a clock battery.")
-    if _output_of("timedatectl", "show", "--value", "-p", "NTPSynchronized").strip() == "no":
+    if output_of("timedatectl", "show", "--value", "-p", "NTPSynchronized").strip() == "no":
         return CheckResult("warn", f"{shown}, not synchronised", "Check it, or set a time server.")
     return CheckResult("ok", shown)

@@ -1,5 +1,6 @@
-"""`endoscore doctor` and `bench`."""
+"""`endoscore doctor`, `bench` and `commission`."""
 
+import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -80,3 +81,38 @@ def bench(
         ]
         show_table((timings.route, ""), rows)
     raise typer.Exit(int(is_jetson() and not all(targets.values())))
+
+
+class _AtTheTerminal:
+    def agrees(self, question: str) -> bool:
+        return typer.confirm(question, default=None, err=True)
+
+    def tell(self, instruction: str) -> None:
+        say(instruction)
+
+
+@app.command()
+def commission(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file, for the report.")],
+    data: Data = APPLIANCE_DATA,
+    seconds: Annotated[float, typer.Option(min=0.5, max=3600, help="For each timing.")] = 20,
+) -> None:
+    """On a new box, run every check that only hardware can answer, and write a report to send."""
+    if sys.platform != "linux":
+        raise BoxError("the box runs on Linux. Run this there.")
+    import endoscore
+    from endoscore.edge.appliance import commissioning
+    from endoscore.edge.settings import read_settings
+
+    box = commissioning.Commissioning(data, read_settings(data), _AtTheTerminal(), seconds)
+    checks = {}
+    with out.open("x") as file:
+        try:
+            for name, check in box.checks():
+                say(f"{name}: {check.status}. {check.advice}")
+                checks[name] = check._asdict()
+        finally:  # a run that breaks off is the one most worth sending
+            about = {"format": commissioning.FORMAT, "version": endoscore.__version__}
+            json.dump(about | {"checks": checks, "facts": commissioning.facts()}, file, indent=1)
+    say(f"Wrote {out}. It holds no patient data.")
+    raise typer.Exit(int(any(check["status"] == "fail" for check in checks.values())))

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from endoscore.disk import is_locked, locked
+from endoscore.edge.live.shared import Shared
 from endoscore.edge.store.procedures import Store
 from endoscore.errors import BoxError
 
@@ -20,8 +21,16 @@ def hold(data: Path, job: str) -> AbstractContextManager[None]:
     return locked(data / f"{job}.lock", busy)
 
 
+def _is_abandoned(data: Path, procedure: int) -> bool:
+    if not is_running(data):
+        return True
+    # After a power cut the box runs again, but no scorer remembers the procedure.
+    status = Shared.open(data).status
+    return status.state in ("starting", "fault") and status.procedure != procedure
+
+
 def close_abandoned(store: Store) -> None:
     """Mark as interrupted whatever was being recorded by a box that is no longer there."""
     for procedure in store.unfinished():
-        if not is_running(store.data):
+        if _is_abandoned(store.data, procedure):
             store.end(procedure, "interrupted")

@@ -47,3 +47,4 @@ class Signal(NamedTuple):
     mode: str = ""
     fps: float = 0.0
     monitor_problem: str = ""
+    delay_ms: float = 0.0  # that the box adds to the picture, before the monitor's refresh

@@ -151,8 +151,14 @@ class VideoProcess:
                 f"{packing.width}x{packing.height}{scan} {packing.format} {packing.colour.matrix}"
             )
         fps = (self._frames - frames) / (now - since) if now - since >= 1 else last.fps
-        monitor = self.viewer.problem[:200]
-        self._shared.signal = Signal(now, self._problem[:500], mode, round(fps, 1), monitor)
+        self._shared.signal = Signal(
+            beat=now,
+            problem=self._problem[:500],
+            mode=mode,
+            fps=round(fps, 1),
+            monitor_problem=self.viewer.problem[:200],
+            delay_ms=round(1000 * self.viewer.delay_s, 1),
+        )
         return (now, self._frames) if now - since >= 1 else counted
 
     def run(self) -> None:

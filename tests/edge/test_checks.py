@@ -1,14 +1,19 @@
 """Settings, `endoscore doctor` and `endoscore bench`."""
 
+import json
 import re
 
 import pytest
 
 from endoscore.edge.appliance import doctor
-from endoscore.edge.live.shared import shared_path
+from endoscore.edge.live.locks import hold
+from endoscore.edge.live.shared import Shared, shared_path
+from endoscore.edge.live.status import Status
 from endoscore.edge.settings import Settings, read_settings
 from endoscore.errors import SettingsError
+from tests.cases import store_procedure
 from tests.footage import HEALTHY, screens_of, write_video
+from tests.forms import client_of
 from tests.running import running
 from tests.support import ROOT, endoscore, records, refusal
 
@@ -31,7 +36,10 @@ def test_settings_as_people_type_them(tmp_path):
         ('[display]\ncorner = "middle"', "bottom-left"),
         ("[button]\npin = 1", "pins must"),
         ("[button\n", "line 1"),
-        ('[kiosk]\ncard = "/dev/dri/card0"', "clinical monitor"),
+        (
+            '[kiosk]\ncard = "/dev/dri/card0"\n[display]\ncard = "/dev/dri/card0"',
+            "clinical monitor",
+        ),
         ("a = " + "[" * 5000, "not valid"),
     ],
 )
@@ -58,9 +66,37 @@ def test_the_doctor_passes_a_running_box(tmp_path):
     with running(tmp_path / "data") as box:
         box.ready()
         found = {one["check"]: one for one in records("doctor", "--data", box.data)}
-    assert len(found) == 9
+    assert len(found) == 11
     assert [found[name]["status"] for name in ("capture", "engine")] == ["ok", "ok"]
     assert "1280x720p" in found["signal"]["detail"]
+
+
+def test_commissioning_asks_the_engineer_and_writes_a_report(tmp_path):
+    report = tmp_path / "report.json"
+    command = "commission", "--data", tmp_path / "data", "--out", report, "--seconds", "0.5"
+    assert "not running" in refusal(*command)
+    with running(tmp_path / "data") as box:
+        box.ready()
+        endoscore(*command, input="y\nn\nn\nn\nn\ny\n", ok=False)
+        assert "exists" in refusal(*command)
+    checks = json.loads(report.read_text())["checks"]
+    found = [checks[name]["status"] for name in ("picture", "colour", "stick", "engine", "light")]
+    assert found == ["ok", "fail", "skip", "ok", "ok"]
+    assert "1280x720p" in checks["delay"]["detail"]
+    assert "frame_to_grade_ms" in checks["targets"]["detail"]
+
+
+def test_a_case_that_a_power_cut_ended_is_not_shown_as_recording(store, bundle):
+    procedure = store_procedure(store, bundle)
+    store.rows("UPDATE procedures SET state = 'recording' WHERE id = ?", procedure)
+    client, shared = client_of(store.data), Shared.open(store.data)
+    with hold(store.data, "video"):
+        shared.status = Status("starting", procedure=procedure)  # only the scorer has restarted
+        assert client.get("/now").json["recording"] == procedure
+        shared.status = Status("starting")
+        assert client.get("/now").json["recording"] is None
+    shared_path(store.data).unlink()
+    assert store.get(procedure).state == "interrupted"
 
 
 def test_the_doctor_says_what_to_do(standins, tmp_path):
@@ -89,7 +125,7 @@ def test_the_fastest_power_mode_is_chosen_by_name(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(doctor, "POWER_MODES", tmp_path / "modes")
     monkeypatch.setattr(doctor.jetson, "is_jetson", lambda: True)
-    monkeypatch.setattr(doctor, "_output_of", lambda *_: "NV Power Mode: 15W\n0\n")
+    monkeypatch.setattr(doctor, "output_of", lambda *_: "NV Power Mode: 15W\n0\n")
     assert "nvpmodel -m 2" in doctor.power_mode().advice
 
 

@@ -71,8 +71,10 @@ class Viewer:
         self._looked_at = 0.0
         self._pipeline: Any = None
         self._feed: Any = None
+        self._arrivals = pacing.Arrivals()
         self.problem = ""  # why the monitor shows nothing
         self.was_closed = False
+        self.delay_s = 0.0  # from the last frame's capture until the sink had it
         self.shown_at = 0.0  # or when a frame came that there was no monitor for
         self.watchers: list[Callable[[Any, Any], None]] = []  # given each frame shown, and its caps
         self._adopt(self._caps, interlaced=False)
@@ -122,6 +124,7 @@ class Viewer:
         frame.pts = int(self._seconds * Gst.SECOND)
         self._seconds += 1 / self._rate
         frame.duration = int(self._seconds * Gst.SECOND) - frame.pts
+        self._arrivals.note(frame)
         self._feed.emit("push-buffer", frame)
 
     def _build(self) -> None:
@@ -129,6 +132,7 @@ class Viewer:
         self._pipeline = pipeline
         self._feed = pipeline.get_by_name("feed")
         self._seconds = Fraction()
+        self._arrivals = pacing.Arrivals()
         self._set_caps()
         overlay.draw_outlines(pipeline, self._outlines_now)
         if pipeline.get_by_name("mixer"):
@@ -159,6 +163,7 @@ class Viewer:
 
     def _on_shown(self, pad: Any, probed: Any) -> Any:
         self.shown_at = time.monotonic()
+        self.delay_s = self._arrivals.age_of(probed.get_buffer()) or self.delay_s
         for watch in self.watchers:
             watch(probed.get_buffer(), pad.get_current_caps())
         return Gst.PadProbeReturn.OK

@@ -12,23 +12,37 @@ LATE_AFTER_S = 0.002
 REMEMBERED_FRAMES = 16
 
 
+class Arrivals:
+    """When the last few frames passed a point."""
+
+    def __init__(self) -> None:
+        self._times: deque[tuple[int, float]] = deque(maxlen=REMEMBERED_FRAMES)
+
+    def note(self, frame: Any) -> None:
+        self._times.append((frame.pts, time.monotonic()))
+
+    def age_of(self, frame: Any) -> float:
+        """Return the seconds since then, or 0 for a frame that was made further on."""
+        now = time.monotonic()
+        return now - dict(self._times.copy()).get(frame.pts, now)
+
+
 def drop_late_frames(queue: Any) -> None:
     """Drop a frame that waited while the sink held the last one for the monitor's refresh.
 
     It would wait a whole refresh more, and by then a newer one has come. Two are never dropped
     in a row, so a slow computer still shows a picture.
     """
-    arrivals: deque[tuple[int, float]] = deque(maxlen=REMEMBERED_FRAMES)
+    arrivals = Arrivals()
     dropped_the_last = False
 
     def on_arrival(_: Any, probed: Any) -> Any:
-        arrivals.append((probed.get_buffer().pts, time.monotonic()))
+        arrivals.note(probed.get_buffer())
         return Gst.PadProbeReturn.OK
 
     def on_departure(_: Any, probed: Any) -> Any:
         nonlocal dropped_the_last
-        now = time.monotonic()
-        waited_s = now - dict(arrivals.copy()).get(probed.get_buffer().pts, now)
+        waited_s = arrivals.age_of(probed.get_buffer())
         dropped_the_last = waited_s > LATE_AFTER_S and not dropped_the_last
         return Gst.PadProbeReturn.DROP if dropped_the_last else Gst.PadProbeReturn.OK
 
