@@ -3,9 +3,8 @@
 from contextlib import contextmanager
 from unittest import mock
 
-from endoscore.calibration.training import network
+from endoscore.calibration.training import network, run
 from endoscore.cli import main
-from endoscore.edge.commands.box import run
 
 TINY = "--backbone", "test_resnet"
 

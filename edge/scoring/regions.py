@@ -23,9 +23,10 @@ MIN_HARDNESS, MIN_HARDNESS_OF_WHITE = 0.5, 0.92  # glare is flat too, but it fad
 MIN_DRAWN, MIN_REGION = 0.003, 0.02
 TEXT_HEIGHT = 1 / 18  # anything thinner is text
 # As shares of a line across a region.
-MIN_SEAM, MIN_PARTED, MIN_PARTED_IF_USUAL = 0.25, 0.55, 0.7
+MIN_SEAM, MIN_PARTED, MIN_PARTED_IF_USUAL, MIN_PARTED_IF_TOO_WIDE = 0.25, 0.55, 0.7, 0.3
 MIN_OVERLAY_SIDE, MIN_OVERLAY_EDGE, MAX_OVERLAY = 0.08, 0.6, 0.6
 USUAL_ASPECTS = (0.9, 1.27)  # a shape like this is probably one picture already
+WIDEST_ASPECT = 1.9  # no field of view is wider
 MAX_SEAMS = 4  # each way, among which an overlay's sides are looked for
 
 
@@ -131,13 +132,18 @@ def _shapes(lit: Array, within: Area) -> Iterator[tuple[Area, Array]]:
             yield Area(within.x + x, within.y + y, width, height), shape
 
 
+def _least_to_part(aspect: float) -> float:
+    if aspect > WIDEST_ASPECT:
+        return MIN_PARTED_IF_TOO_WIDE
+    return MIN_PARTED_IF_USUAL if USUAL_ASPECTS[0] < aspect < USUAL_ASPECTS[1] else MIN_PARTED
+
+
 def _regions(rgb: Array, lit: Array, seams: _Seams, within: Area) -> Iterator[Region]:
     for area, shape in _shapes(lit, within):
         x, y, width, height = area
         upright, column = _best_cut(shape, seams.upright[area.slices])
         level, row = _best_cut(shape.T, seams.level[area.slices[::-1]])
-        is_usual = USUAL_ASPECTS[0] < width / height < USUAL_ASPECTS[1]
-        if max(upright, level) < (MIN_PARTED_IF_USUAL if is_usual else MIN_PARTED):
+        if max(upright, level) < _least_to_part(width / height):
             outlines, _ = cv2.findContours(
                 shape.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x, y)
             )

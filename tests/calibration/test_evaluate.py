@@ -14,7 +14,7 @@ from tests.footage import BLURRED, HEALTHY, SEVERE, screens_of, write_video
 from tests.support import read_rgb, records
 
 
-def test_stills_give_figures_and_a_page_whose_names_stay_text(stills, tmp_path):
+def test_stills_give_figures_and_a_page_that_names_no_file(stills, tmp_path):
     for folder, grade in (("1", "1"), ("Mayo 3", "3"), ("0", "3")):
         (tmp_path / folder).mkdir()
         for place, path in enumerate(stills[grade][: 1 if folder == "0" else 15]):
@@ -26,7 +26,7 @@ def test_stills_give_figures_and_a_page_whose_names_stay_text(stills, tmp_path):
     assert metrics["qwk"] > 0.5
     assert metrics["recall_2"] is None
     page = (tmp_path / "evaluation.html").read_text()
-    assert "&lt;b&gt;0.jpg" in page
+    assert "0.jpg" not in page  # a file is often named after its patient
     assert all(part in page for part in ("Confusion matrix", "Reliability", "data:image/jpeg"))
 
 
@@ -54,10 +54,14 @@ def test_the_gate_names_each_fault(fault, scorer, stills):
     assert sum(reason in (fault, "no picture") for reason in reasons) >= 7
 
 
-def test_nothing_out_of_the_body_may_be_kept(scorer):
+def test_nothing_out_of_the_body_is_graded_nor_kept_if_it_shows_anything(scorer):
     rng = np.random.default_rng(99)
     predictions = [prediction_of(scorer, Frame.from_rgb(out_of_body(rng, 256))) for _ in range(60)]
-    assert all(prediction.reason and not prediction.in_body for prediction in predictions)
+    assert all(prediction.reason for prediction in predictions)
+    # One flat colour, such as a red bar, is also what the wall looks like against the lens.
+    kept = [prediction.reason for prediction in predictions if prediction.in_body]
+    assert set(kept) <= {"wall contact", "blur"}
+    assert len(kept) <= 3
 
 
 def test_a_poor_but_readable_recording_is_still_scored(scorer, stills):

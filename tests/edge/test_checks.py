@@ -58,7 +58,7 @@ def test_the_doctor_passes_a_running_box(tmp_path):
     with running(tmp_path / "data") as box:
         box.ready()
         found = {one["check"]: one for one in records("doctor", "--data", box.data)}
-    assert len(found) == 9
+    assert len(found) == 10
     assert [found[name]["status"] for name in ("capture", "engine")] == ["ok", "ok"]
     assert "1280x720p" in found["signal"]["detail"]
 

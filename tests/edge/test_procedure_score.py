@@ -207,7 +207,7 @@ def test_the_evidence_shows_the_score_and_whatever_looked_worse(manifest, script
 
 def test_simulated_procedures_meet_their_aims(manifest):
     found = outcomes(Simulator.read(), manifest, runs=400, with_peaks=False)
-    healthy, at_once, in_glimpses, proctitis = (outcome.scores for outcome in found.values())
+    healthy, at_once, in_glimpses, proctitis, *_ = (outcome.scores for outcome in found.values())
     assert healthy[0] >= 0.85
     assert healthy[2:].sum() <= 0.01
     assert min(at_once[2:].sum(), in_glimpses[2:].sum()) >= 0.98

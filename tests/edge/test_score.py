@@ -207,7 +207,7 @@ def test_a_table_never_overwrites_a_recording(case):
     [
         (CPU_MODEL, lambda content: content[:-9], "damaged"),
         (MANIFEST, lambda content: content[:99], "bad manifest"),
-        (MANIFEST, lambda content: content.replace(b'"format": 1', b'"format": 99'), "format"),
+        (MANIFEST, lambda content: content.replace(b'"format": 2', b'"format": 99'), "format"),
     ],
 )
 def test_a_broken_bundle_gets_one_line(name, change, cause, case, tmp_path):

@@ -106,7 +106,7 @@ BAD_PACKAGES = {
     "leads outside": lambda good, key: resealed(key, {"../../escaped": b""}),
     "which leads": lambda good, key: resealed(key, {"/escaped": b""}),
     "may unpack": lambda good, key: resealed(key, {"a": bytes(10**7)}, zipfile.ZIP_DEFLATED),
-    "does not suit": lambda good, key: packed(key, 2, format=2),
+    "does not suit": lambda good, key: packed(key, 2, format=99),
     "manifest names": lambda good, key: packed(key, 2, files={CPU_MODEL: "0"}),
     "misses its reference": lambda good, key: packed(key, 2, tolerance={"int8": 1e-9, "fp16": 1}),
     "manifest describes": lambda good, key: packed(key, 2, views=["usable", "out of body"]),
@@ -141,7 +141,7 @@ def test_a_bad_package_is_refused_with_its_cause_and_changes_nothing(
 
 KILLED_INSTALLER = """
 import os, pathlib, sys
-from endoscore.edge import installer
+from endoscore.edge.appliance import installer
 
 data, file, step, skipped = sys.argv[1:]
 left, sync = [int(skipped)], os.fsync
@@ -275,7 +275,7 @@ def test_the_same_from_a_stick_on_the_engineers_screen(versions, key, browser, s
         type_in(page, "PIN", "246810")
         tap(page, "Engines")
         page.get_by_text("Install -spring").tap()
-        expect(page.locator(".notice.bad")).to_contain_text("no key is trusted")
+        expect(page.locator(".notice.bad")).to_contain_text("No key is trusted")
         inspect_at_each_size(page, "engines")
         page.get_by_role("button", name="Trust key.pub").tap()
         expect(page.get_by_role("button", name="Trust key.pub")).to_have_count(0)

@@ -136,7 +136,7 @@ class Campaign:
     def _see(self, patient, faults):
         clinic, rng = self.clinic, self.rng
         newest = max(self.in_room, default=0)
-        clinic.ask("/patient", number=patient, name=f"Patient {patient}", newest=newest)
+        clinic.expect(patient, newest)
         if rng.random() < 0.7:
             clinic.press()
         clinic.view = patient % 2

@@ -157,6 +157,12 @@ class Clinic:
         with suppress(BoxError):
             request(self.data, action)
 
+    def expect(self, patient, newest):
+        self.ask("/clinician", name=DOCTOR, pin=PIN)
+        form = {"number": patient, "name": f"Patient {patient}", "newest": newest}
+        if 'name="answer"' in self.ask("/patient", **form):  # the last stop was forgotten
+            self.ask("/patient", answer="next", **form)
+
     def sign(self, procedure, grade):
         self.ask("/clinician", name=DOCTOR, pin=PIN)
         version = field_in(self.ask(f"/cases/{procedure}/sign"), "version")

@@ -149,7 +149,7 @@ def test_nonsense_gives_no_index_and_no_date(given, text):
         for name in indices.INDICES
     )
     with suppress(EndoscoreError):
-        assert len(typed_date(text)) == 10
+        assert len(typed_date(text, "Date")) == 10
 
 
 def sparse(path, start=b""):

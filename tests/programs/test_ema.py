@@ -166,9 +166,9 @@ def test_negatives_are_dropped_to_the_number_of_positives():
 
 
 def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
-    rng, fields = np.random.default_rng(0), sorted((shared / "data/fluorescence").glob("*/*"))
-    assert not any(fields.why_unreadable(read_field(path)) for path in fields)
-    for green in map(read_field, fields[::4]):
+    rng, paths = np.random.default_rng(0), sorted((shared / "data/fluorescence").glob("*/*"))
+    assert not any(fields.why_unreadable(read_field(path)) for path in paths)
+    for green in map(read_field, paths[::4]):
         noise = rng.normal(0, 1, green.shape).astype(np.float32)
         corrupted = {
             "blank": 9 + noise,
