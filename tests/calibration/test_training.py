@@ -173,7 +173,8 @@ def mirror():
 
 def test_both_sets_download_with_resume_and_keep_the_official_split(mirror, tmp_path):
     url, starts = mirror
-    data = public.load(public.named("both"), tmp_path, url, lambda _: lambda _: None)
+    small_copies = [replace(public_set, sha256={}) for public_set in public.named("both")]
+    data = public.load(small_copies, tmp_path, url, lambda _: lambda _: None)
     assert [start > 0 for start in starts[-6:]] == [False, True] * 3
     assert {one.group for one in data.test} == {"patient_7", "patient_8"}
     assert sorted(one.grade for one in data.examples if one.path.suffix == ".jpg") == [1.5, 3]

@@ -4,13 +4,13 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from endoscore.calibration.data.datasets import DataSet, Example, examples_in_folders
-from endoscore.calibration.data.downloads import MAX_BYTES, download
+from endoscore.calibration.data.downloads import MAX_BYTES, check_sha256, download
 from endoscore.calibration.programs.colitis.lookalikes import group_lookalikes
 from endoscore.console import Stage
 from endoscore.edge.media.inputs import find_inputs
@@ -66,6 +66,7 @@ class PublicSet:
     archives: tuple[str, ...]
     read: Callable[..., DataSet]  # takes a folder for each archive
     published: str = ""
+    sha256: Mapping[str, str] = field(default_factory=dict)  # of each archive that has a known one
 
 
 SETS = {
@@ -86,6 +87,12 @@ SETS = {
         "https://datasets.simula.no/downloads/hyper-kvasir/{}",
         ("hyper-kvasir-labeled-images.zip",),
         _hyperkvasir,
+        # Not the authors' own: from christianbueno1/polysight, docs/datasets/hyper-kvasir.md.
+        sha256={
+            "hyper-kvasir-labeled-images.zip": (
+                "c603449b1bc0be86948b11d9aea8b2002058a11e6f5499e2a384b9ae9c8dbd3f"
+            )
+        },
     ),
 }
 
@@ -96,10 +103,12 @@ def named(text: str) -> list[PublicSet]:
     return [SETS[name] for name in SETS if name in names] if set(names) <= set(SETS) else []
 
 
-def _unpacked(archive: Path) -> Path:
+def _unpacked(archive: Path, sha256: str | None) -> Path:
     folder = archive.with_suffix("")
     if folder.is_dir():
         return folder
+    if sha256:
+        check_sha256(archive, sha256)
     try:
         with zipfile.ZipFile(archive) as zipped, TemporaryDirectory(dir=archive.parent) as draft:
             if sum(member.file_size for member in zipped.infolist()) > MAX_BYTES:
@@ -121,7 +130,10 @@ def load(sets: list[PublicSet], folder: Path, mirror: str | None, stage: Stage) 
                 url = f"{mirror.rstrip('/')}/{name}" if mirror else public_set.url.format(name)
                 download(url, folder / name, stage(f"Downloading {name}"))
         stage(f"Unpacking and reading {', '.join(public_set.archives)}")
-        data = public_set.read(*(_unpacked(folder / name) for name in public_set.archives))
+        unpacked = [
+            _unpacked(folder / name, public_set.sha256.get(name)) for name in public_set.archives
+        ]
+        data = public_set.read(*unpacked)
         if not data.examples:
             raise InputError(
                 f"{folder / public_set.archives[0]}: holds no graded pictures. Remove it."
