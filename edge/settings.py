@@ -166,16 +166,27 @@ class Clinic(Record):
     lock_after_s: float = Field(default=600, ge=1, le=43_200)
 
 
+DICOM_PORT = 104
+DICOM_TLS_PORT = 2762
+
+
 class Peer(Record):
     """A DICOM server."""
 
     host: str | None = None
-    port: int = Field(default=104, ge=1, le=65535)
+    port: int | None = Field(default=None, ge=1, le=65535)
     title: Title = "ANY-SCP"
     our_title: Title = "ENDOSCORE"
     tls: bool = True
     ca: Path | None = None
     certificate: Path | None = None
+
+    @property
+    def ports(self) -> tuple[int, ...]:
+        """Return the ports to try, in turn. A file from 0.2.0 with no port meant TLS on 104."""
+        if self.port:
+            return (self.port,)
+        return (DICOM_TLS_PORT, DICOM_PORT) if self.tls else (DICOM_PORT,)
 
 
 class Worklist(Peer):
@@ -192,7 +203,18 @@ class Fhir(Record):
     url: Url | None = None
     ca: Path | None = None
     token: Path | None = None
+    token_url: Url | None = None
+    client_id: str | None = None
+    client_secret: Path | None = None
+    scope: str | None = None
     patient_system: str | None = None
+
+    @model_validator(mode="after")
+    def _one_way_to_sign_in(self) -> "Fhir":
+        client = (self.token_url, self.client_id, self.client_secret)
+        if any(client) and (self.token or not all(client)):
+            raise ValueError("give either token, or all of token_url, client_id and client_secret")
+        return self
 
 
 class Records(Record):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import urllib.request
 from contextlib import suppress
@@ -51,6 +52,9 @@ class Orthanc:
         with suppress(OSError):
             return self.get("system")
 
+    def freeze(self):
+        self._process.send_signal(signal.SIGSTOP)
+
     def close(self):
         self._process.kill()
         self._process.wait()
@@ -80,6 +84,9 @@ class Orthanc:
             f"A{number}",
         )
         entry.StudyInstanceUID, entry.RequestedProcedureID = uid.generate_uid(), "R1"
+        entry.IssuerOfPatientID = "NORTH"
+        entry.RequestedProcedureDescription = "Lower endoscopy"
+        step.ScheduledProcedureStepID = "S1"
         step.Modality, step.ScheduledProcedureStepDescription = modality, "Colonoscopy"
         step.ScheduledProcedureStepStartDate = f"{day or date.today():%Y%m%d}"
         step.ScheduledProcedureStepStartTime = "093000"

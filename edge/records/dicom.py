@@ -10,12 +10,13 @@ from pydicom import Dataset, FileMetaDataset, encaps, uid
 from endoscore.edge.programs.codes import Code
 from endoscore.edge.programs.observations import Figure
 from endoscore.edge.records.report import Report
+from endoscore.edge.store.patients import Patient
 from endoscore.errors import ReviewError
 
 SCHEMES = {"snomed": "SCT", "loinc": "LN", "project": "99ENDOSCORE"}
 IMPLEMENTATION = uid.UID("2.25.139542086215417603912460318557702114801")
 MAX_LETTERS = 64
-IN_UIDS = 9  # of a patient's fields. More would change the UIDs of what is sent already.
+FIRST_FIELDS = 9  # of a patient, which are in every UID
 
 
 def _text(text: str) -> str:
@@ -41,6 +42,28 @@ def _date_and_time(stamp: str) -> tuple[str, str]:
     return stamp[:10].replace("-", ""), stamp[11:19].replace(":", "")
 
 
+def _request_attributes(patient: Patient) -> list[Dataset]:
+    """The archive matches these with its order. One that is unknown is left out."""
+    copied = {
+        "RequestedProcedureID": patient.request,
+        "RequestedProcedureDescription": patient.requested_as,
+        "ScheduledProcedureStepID": patient.step,
+        "ScheduledProcedureStepDescription": patient.booked_as,
+        "AccessionNumber": patient.accession,
+        "StudyInstanceUID": patient.study,
+    }
+    item = Dataset()
+    item.update({keyword: _text(value) for keyword, value in copied.items() if value})
+    return [item]
+
+
+def _patient_in_uids(patient: Patient) -> tuple[str, ...]:
+    """A patient who was stored without the later fields keeps the UIDs that were sent."""
+    fields = astuple(patient)
+    has_later_fields = patient.issuer or patient.step or patient.requested_as
+    return fields if has_later_fields else fields[:FIRST_FIELDS]
+
+
 def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -> Dataset:
     """Whatever is in an object is in its UID: an archive keeps the first copy under a UID."""
     patient = report.patient
@@ -49,7 +72,7 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
         raise ReviewError("DICOM cannot hold that patient number. Correct it.")
 
     def unique(*parts: object) -> uid.UID:
-        identifier = report.identifier(astuple(patient)[:IN_UIDS], report.performed, *parts)
+        identifier = report.identifier(_patient_in_uids(patient), report.performed, *parts)
         return uid.UID(f"2.25.{identifier.int}")
 
     made.file_meta = FileMetaDataset()
@@ -63,10 +86,14 @@ def _object(report: Report, kind: uid.UID, syntax: uid.UID, *identity: object) -
     made.SeriesInstanceUID = unique(kind)
     made.PatientName = patient.dicom_name or _name(patient.name)
     made.PatientID = patient.number
+    if patient.issuer:
+        made.IssuerOfPatientID = _text(patient.issuer)
     made.PatientBirthDate = patient.born.replace("-", "")
     made.PatientSex = patient.sex
     made.AccessionNumber = patient.accession
     made.StudyID = patient.request
+    if patient.request or patient.step:
+        made.RequestAttributesSequence = _request_attributes(patient)
     made.ReferringPhysicianName = patient.referrer
     made.StudyDate, made.StudyTime = made.ContentDate, made.ContentTime = _date_and_time(
         report.performed

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from pydicom import Dataset, dcmread, encaps, uid
 from pydicom.charset import convert_encodings
-from pynetdicom import AE, _config, build_context
+from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.association import Association
 
 from endoscore.edge.records.dicom import IMPLEMENTATION, encoded
@@ -26,6 +26,18 @@ WORKLIST = uid.UID("1.2.840.10008.5.1.4.31")
 PLAIN: list[str | uid.UID] = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 CONNECT_S, ANSWER_S = 5, 30
 MAX_PATIENTS = 300
+WORKLIST_KEYS = (
+    "PatientName",
+    "PatientID",
+    "IssuerOfPatientID",
+    "PatientBirthDate",
+    "PatientSex",
+    "AccessionNumber",
+    "ReferringPhysicianName",
+    "StudyInstanceUID",
+    "RequestedProcedureID",
+    "RequestedProcedureDescription",
+)
 REFUSALS = {
     0x0110: "it could not process the object",
     0x0122: "it does not take this kind of object",
@@ -55,6 +67,23 @@ def _tls(peer: Peer) -> tuple[ssl.SSLContext, str] | None:
     return context, peer.host or ""
 
 
+def _limit_socket_waits(event: evt.Event) -> None:
+    """pynetdicom's own time limits never end a send or a read that stalls halfway."""
+    event.assoc.dul.socket.socket.settimeout(ANSWER_S)  # type: ignore[union-attr]
+
+
+def _associate(caller: AE, peer: Peer, contexts: list[Any]) -> Association:
+    """Return the association at the first port that answers, or else the last failure."""
+    handlers: list[Any] = [(evt.EVT_CONN_OPEN, _limit_socket_waits)]
+    for port in peer.ports:
+        association = caller.associate(
+            peer.host or "", port, contexts, peer.title, tls_args=_tls(peer), evt_handlers=handlers
+        )
+        if association.is_established or association.is_rejected or association.rejected_contexts:
+            break
+    return association
+
+
 @contextmanager
 def _associated(peer: Peer, name: str, contexts: list[Any]) -> Iterator[Association]:
     _keep_names_out_of_logs()
@@ -67,9 +96,7 @@ def _associated(peer: Peer, name: str, contexts: list[Any]) -> Iterator[Associat
     or_tls = ", or its TLS does not match the settings" if peer.tls else ""
     silent = f"The {name} does not answer{or_tls}."
     try:
-        association = caller.associate(
-            peer.host or "", peer.port, contexts, peer.title, tls_args=_tls(peer)
-        )
+        association = _associate(caller, peer, contexts)
     except OSError as error:
         raise UnreachableError(silent) from error
     if association.is_rejected and association.acceptor.primitive.result == 1:  # type: ignore[union-attr]
@@ -147,19 +174,12 @@ def _query(worklist: Worklist, day: date) -> Dataset:
     query = Dataset()
     step = Dataset()
     query.SpecificCharacterSet = "ISO_IR 192"
-    for key in ("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber"):
-        setattr(query, key, "")
-    for key in (
-        "ReferringPhysicianName",
-        "StudyInstanceUID",
-        "RequestedProcedureID",
-        "RequestedProcedureDescription",
-    ):
-        setattr(query, key, "")
+    query.update(dict.fromkeys(WORKLIST_KEYS, ""))
     step.Modality = worklist.modality
     step.ScheduledStationAETitle = worklist.station or ""
     step.ScheduledProcedureStepStartDate = f"{day:%Y%m%d}"
     step.ScheduledProcedureStepStartTime = ""
+    step.ScheduledProcedureStepID = ""
     step.ScheduledProcedureStepDescription = ""
     query.ScheduledProcedureStepSequence = [step]
     return query
@@ -189,9 +209,12 @@ def _worklist_item(answer: Dataset, worklist: Worklist) -> WorklistItem:
         study=text("StudyInstanceUID"),
         referrer=text("ReferringPhysicianName"),
         request=text("RequestedProcedureID"),
+        issuer=text("IssuerOfPatientID"),
+        step=text("ScheduledProcedureStepID", step),
+        requested_as=text("RequestedProcedureDescription"),
     )
     time = ":".join(re.findall(r"\d\d", text("ScheduledProcedureStepStartTime", step))[:2])
-    what = text("ScheduledProcedureStepDescription", step) or text("RequestedProcedureDescription")
+    what = text("ScheduledProcedureStepDescription", step) or patient.requested_as
     return WorklistItem(time, what, replace(patient, booked_as=what))
 
 
@@ -200,7 +223,7 @@ def query_worklist(worklist: Worklist, day: date) -> list[WorklistItem]:
     with _associated(worklist, "worklist", [build_context(WORKLIST, PLAIN)]) as association:
         for status, answer in association.send_c_find(_query(worklist, day), WORKLIST):
             if status.get("Status") == 0:
-                return sorted(found, key=lambda lesion: (lesion.time, lesion.patient.name))
+                return sorted(found, key=lambda item: (item.time, item.patient.name))
             if status.get("Status") not in (0xFF00, 0xFF01) or answer is None:
                 break
             if len(found) == MAX_PATIENTS:

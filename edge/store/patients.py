@@ -35,6 +35,9 @@ class Patient:
     referrer: str = ""
     request: str = ""
     booked_as: str = ""
+    issuer: str = ""  # of the number
+    step: str = ""  # the scheduled procedure step's ID
+    requested_as: str = ""
 
     @classmethod
     def of(cls, number: str, name: str, born: str, order: str) -> "Patient":
@@ -46,6 +49,8 @@ class Patient:
 
     def is_same_person(self, other: "Patient") -> bool:
         """Tell whether `other` completes or corrects this one, and does not replace them."""
+        if self.issuer and other.issuer and self.issuer != other.issuer:
+            return False
         if self.number:
             return searchable(self.number) == searchable(other.number)
         return not self.name or searchable(self.name) == searchable(other.name)
