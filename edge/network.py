@@ -1,5 +1,6 @@
 """TLS certificates and HTTP requests, for tablets, the hub and FHIR servers."""
 
+from collections.abc import Callable
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from endoscore.errors import RefusedError, UnreachableError
 
 TIMEOUT = urllib3.Timeout(connect=5, read=30)
 TRY_AGAIN = (408, 425, 429)
+MAX_REASON_LETTERS = 300
 
 
 def _self_signed() -> bytes:
@@ -39,8 +41,25 @@ def own_certificate(path: Path) -> str:
     return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
 
 
+def check_status(peer: str, status: int, reason: str) -> None:
+    """Raise unless an HTTP status is a success, with the peer's own reason as one short line."""
+    letters = (letter if letter.isprintable() else " " for letter in reason[:MAX_REASON_LETTERS])
+    line = " ".join("".join(letters).split()).rstrip(".")
+    because = f": {line}." if line else "."
+    if status >= 500 or status in TRY_AGAIN:
+        raise UnreachableError(f"{peer} is busy or broken (HTTP {status}){because}")
+    if status >= 300:
+        raise RefusedError(f"{peer} refused it (HTTP {status}){because}")
+
+
 def post(
-    peer: str, url: str, body: bytes, headers: dict[str, str], max_bytes: int, **tls: Any
+    peer: str,
+    url: str,
+    body: bytes,
+    headers: dict[str, str],
+    max_bytes: int,
+    reason_in: Callable[[bytes], str] = lambda _: "",
+    **tls: Any,
 ) -> bytes:
     """Return the answer's body. No redirect is followed, so nothing goes to a third party."""
     try:
@@ -51,10 +70,8 @@ def post(
         raise UnreachableError(f"{peer} failed the TLS check. Check its certificate.") from error
     except (urllib3.exceptions.HTTPError, OSError) as error:
         raise UnreachableError(f"{peer} does not answer.") from error
-    if answer.status >= 500 or answer.status in TRY_AGAIN:
-        raise UnreachableError(f"{peer} is busy or broken (HTTP {answer.status}).")
     if answer.status >= 300:
         is_text = answer.headers.get("Content-Type", "").startswith("text/plain")
-        cause = content[:300].decode(errors="replace") if is_text else answer.reason
-        raise RefusedError(f"{peer} refused it (HTTP {answer.status}): {cause}")
+        reason = content.decode(errors="replace") if is_text else reason_in(content)
+        check_status(peer, answer.status, reason or answer.reason or "")
     return content

@@ -8,6 +8,7 @@ from endoscore.edge.programs.observations import Observation
 
 Resource = dict[str, Any]
 ABSENT = "http://terminology.hl7.org/CodeSystem/data-absent-reason"
+CATEGORIES = "http://terminology.hl7.org/CodeSystem/observation-category"
 METHODS = {
     "clinician": "Judged by the clinician",
     "model": "Computed by the model",
@@ -25,6 +26,12 @@ def concept(code: Code, project: str) -> Resource:
         "coding": [{"system": SYSTEMS.get(code.system, project), "code": code.code}],
         "text": code.display,
     }
+
+
+def observation_category(is_endoscopy: bool) -> list[Resource]:
+    """FHIR's own definitions put endoscopy under "procedure", and a look at skin under "exam"."""
+    code = "procedure" if is_endoscopy else "exam"
+    return [{"coding": [{"system": CATEGORIES, "code": code}]}]
 
 
 def _value(observation: Observation) -> Resource:
@@ -70,7 +77,8 @@ def observation_resource(
 def loose_observations(observations: Iterable[Observation], engine: str) -> list[Resource]:
     """Return a model's results for a picture that belongs to no case."""
     device = {"display": f"endoscore engine {engine}"}
+    category = observation_category(is_endoscopy=False)
     return [
-        observation_resource(observation, "preliminary", PROJECT_SYSTEM, device)
+        observation_resource(observation, "preliminary", PROJECT_SYSTEM, device, category=category)
         for observation in observations
     ]

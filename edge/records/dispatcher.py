@@ -2,18 +2,14 @@
 
 import logging
 
-from endoscore.edge import network
 from endoscore.edge.records.files import report_files, write_files
-from endoscore.edge.records.report import Report, report_of, withdrawals_of
+from endoscore.edge.records.report import Report, journal_text, report_of, withdrawals_of
 from endoscore.edge.review.case import Case
-from endoscore.edge.settings import Fhir, Settings, read_settings
+from endoscore.edge.settings import Settings, read_settings
 from endoscore.edge.store import outbox
 from endoscore.edge.store.outbox import FILED, WITHDRAWN, Delivery
 from endoscore.edge.store.procedures import Store
 from endoscore.errors import RefusedError, ReviewError, UnreachableError
-
-MAX_ANSWER_BYTES = 10_000_000
-FHIR_JSON = "application/fhir+json"
 
 log = logging.getLogger(__name__)
 
@@ -48,33 +44,37 @@ def _to_folder(report: Report, settings: Settings) -> None:
         raise UnreachableError(f"The folder cannot be written: {error.strerror}.") from error
 
 
-def _headers(fhir: Fhir) -> dict[str, str]:
-    headers = {"Content-Type": FHIR_JSON, "Accept": FHIR_JSON, "Prefer": "return=minimal"}
+def _note_filed(store: Store, delivery: Delivery, report: Report) -> None:
+    if not delivery.has(FILED, report.record.filing):
+        outbox.note_delivered(store, delivery, f"{FILED}-{report.record.filing}")
+
+
+def _to_fhir(store: Store, delivery: Delivery, report: Report, settings: Settings) -> None:
+    from endoscore.edge.records.fhir import transaction_of
+    from endoscore.edge.records.fhir_client import FhirClient
+    from endoscore.edge.records.pdf import pdf_of
+
+    server = FhirClient(settings.fhir)
     try:
-        return headers | (
-            {"Authorization": f"Bearer {fhir.token.read_text().strip()}"} if fhir.token else {}
-        )
-    except OSError as error:
-        raise RefusedError("The FHIR server's token cannot be read. Call the engineer.") from error
-
-
-def _to_fhir(report: Report, settings: Settings) -> None:
-    [body] = report_files(report, ["fhir"], settings).values()
-    fhir = settings.fhir
-    assert fhir.url
-    tls = {"ca_certs": str(fhir.ca)} if fhir.ca else {}
-    answer = network.post(
-        "The FHIR server", fhir.url, body, _headers(fhir), MAX_ANSWER_BYTES, **tls
-    )
-    if b"transaction-response" not in answer:  # a proxy's login page says 200 too
-        raise RefusedError("That address did not answer as a FHIR server. Call the engineer.")
+        patient = server.patient_reference(report.patient)
+    except RefusedError:
+        if not report.record.is_retracted:
+            raise
+        patient = ""  # a wrong report is taken back even if its patient has gone
+    transaction = transaction_of(report, pdf_of(report), journal_text(report), settings, patient)
+    # Noted first: a part may be stored though no answer comes, and must then be withdrawn too.
+    _note_filed(store, delivery, report)
+    server.store(transaction)
 
 
 def _send_report(store: Store, delivery: Delivery, report: Report, settings: Settings) -> str:
     if delivery.destination == "archive":
         return _to_archive(store, delivery, report, settings)
-    (_to_folder if delivery.destination == "folder" else _to_fhir)(report, settings)
-    outbox.note_delivered(store, delivery, f"{FILED}-{report.record.filing}")
+    if delivery.destination == "fhir":
+        _to_fhir(store, delivery, report, settings)
+    else:
+        _to_folder(report, settings)
+        _note_filed(store, delivery, report)
     return ""
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import uuid
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ from endoscore.edge.programs.fhir_observations import (
     Resource,
     concept,
     filled,
+    observation_category,
     observation_resource,
 )
 from endoscore.edge.programs.observations import Observation
@@ -20,25 +22,44 @@ if TYPE_CHECKING:
 
 
 URI = "urn:ietf:rfc:3986"
+SECTIONS = "http://terminology.hl7.org/CodeSystem/v2-0074"
+DICOM = "http://dicom.nema.org/resources/ontology/DCM"
 
 
-def transaction_of(report: Report, pdf: bytes, conclusion: str, settings: Settings) -> Resource:
+def _report_category(is_endoscopy: bool) -> list[Resource]:
+    """HL7 has no section for either, so DICOM's modality says what "other" is."""
+    modality, text = ("ES", "Endoscopy") if is_endoscopy else ("XC", "Photography")
+    coding = [{"system": SECTIONS, "code": "OTH"}, {"system": DICOM, "code": modality}]
+    return [{"coding": coding, "text": text}]
+
+
+def transaction_of(
+    report: Report, pdf: bytes, conclusion: str, settings: Settings, patient_reference: str = ""
+) -> Resource:
+    """Each entry refers only to those before it. A file has no server's `patient_reference`."""
+    is_endoscopy = report.examination.is_endoscopy
     patient = report.patient
     project = settings.records.code_system
     entries = []
 
     def add(resource: Resource, *identity: object) -> Resource:
         # A copy with no patient must never overwrite the one in the record.
-        name = report.identifier(resource["resourceType"], bool(patient.number), *identity).urn
-        url = f"{resource['resourceType']}?identifier={quote(f'{URI}|{name}', safe='')}"
-        resource["identifier"] = [{"system": URI, "value": name}]
-        entries.append(
-            {"fullUrl": name, "resource": resource, "request": {"method": "PUT", "url": url}}
-        )
-        return {"reference": name}
+        identifier = report.identifier(resource["resourceType"], bool(patient.number), *identity)
+        search = quote(f"{URI}|{identifier.urn}", safe="")
+        request = {"method": "PUT", "url": f"{resource['resourceType']}?identifier={search}"}
+        resource["identifier"] = [{"system": URI, "value": identifier.urn}]
+        # A server may replace this wherever it stands, so it must differ from the identifier.
+        placeholder = uuid.uuid5(identifier, "entry").urn
+        entries.append({"fullUrl": placeholder, "resource": resource, "request": request})
+        return {"reference": placeholder}
 
     number = patient.number and filled(system=settings.fhir.patient_system, value=patient.number)
-    subject = filled(type="Patient", identifier=number, display=patient.name or "Not named")
+    subject = filled(
+        reference=patient_reference,
+        type="Patient",
+        identifier=number,
+        display=patient.name or "Not named",
+    )
     signer = [{"display": report.signed.clinician}] if report.signed else []
     issued = report.signed and report.signed.time
     about = {"subject": subject, "effectiveDateTime": report.performed, "issued": issued}
@@ -49,10 +70,11 @@ def transaction_of(report: Report, pdf: bytes, conclusion: str, settings: Settin
 
     def observation(result: Observation, status: str) -> Resource:
         performer = signer if result.by != "model" else None
-        return add(
-            observation_resource(result, status, project, device, performer=performer, **about),
-            result.key,
+        category = observation_category(is_endoscopy)
+        resource = observation_resource(
+            result, status, project, device, category=category, performer=performer, **about
         )
+        return add(resource, result.key)
 
     results = [observation(result, report.status) for result in report.observations]
     for retracted in report.retracted:
@@ -64,6 +86,7 @@ def transaction_of(report: Report, pdf: bytes, conclusion: str, settings: Settin
     summary = filled(
         resourceType="DiagnosticReport",
         status=report.status,
+        category=_report_category(is_endoscopy),
         code=concept(report.examination.report, project),
         basedOn=order,
         resultsInterpreter=signer,

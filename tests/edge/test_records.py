@@ -2,12 +2,9 @@
 
 import csv
 import io
-import json
 import subprocess
-import threading
 from contextlib import closing
 from datetime import date, timedelta
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -21,40 +18,17 @@ from endoscore.edge import clock
 from endoscore.edge.programs.findings import Edit
 from endoscore.edge.records import dimse
 from endoscore.edge.records.dispatcher import deliver
-from endoscore.edge.review.case import Case
-from endoscore.edge.settings import Worklist, read_settings
+from endoscore.edge.settings import Worklist
 from endoscore.edge.store import outbox
 from endoscore.edge.store.patients import Patient
 from endoscore.edge.store.retention import apply_retention
 from tests.browsing import inspect_at_each_size, serving, tap, touchscreen
-from tests.cases import SCRIPT, store_procedure
+from tests.cases import store_procedure
 from tests.forms import client_of, sign
 from tests.orthanc import Orthanc
+from tests.reports import NAME, PATIENT, delivery, recorded, reviewed, signed
 from tests.support import free_port, in_process
 from tests.validators import check_dicom, exported, fhir_resources, pdf_text
-
-NAME = "Παπαδοπούλου, Жанна Łucja"
-PATIENT = Patient("0042", NAME, "1960-02-01")
-
-
-def reviewed(store, bundle, patient=PATIENT, script=SCRIPT):
-    store.expect_patient(patient)
-    case = Case(store, store_procedure(store, bundle, script, 5), "Dr Ørsted <b>")
-    case.edit(Edit("segment", "rectum", 0, 30))
-    case.edit(Edit("segment", "sigmoid", 30, 70))
-    for key_frame in case.assess().key_frames[:3]:
-        case.edit(Edit("journal", 1, key_frame.picture.time))
-    return case
-
-
-def signed(case, store, grade=2, reason=""):
-    case.sign(grade, case.version(), reason, read_settings(store.data).destinations)
-    return case
-
-
-def delivery(store):
-    [row] = outbox.deliveries_of(store, 1)
-    return row.state, row.message
 
 
 @pytest.fixture
@@ -257,7 +231,7 @@ def test_each_answer_of_an_archive_is_put_in_plain_words(status, state, words, s
     (store.data / "settings.toml").write_text(
         f'[archive]\nhost = "127.0.0.1"\nport = {server.server_address[1]}\ntls = false'
     )
-    signed(reviewed(store, bundle, script=[(9, 2)]), store)
+    signed(recorded(store, bundle), store)
     deliver(store, "archive")
     archive.shutdown()
     assert delivery(store)[0] == state
@@ -293,53 +267,13 @@ def test_a_patient_can_be_typed_in_while_the_worklist_is_down(store):
     assert store.waiting_patient().who == ("5", "Ada", "")
 
 
-def test_fhir_is_posted_until_it_is_taken_and_a_stick_is_waited_for(store, bundle, tmp_path):
-    answers, posted = (
-        [(503, b""), (307, b""), (200, b"Log in"), (200, b'"transaction-response"')],
-        [],
-    )
-
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posted.append(
-                (
-                    self.headers["Authorization"],
-                    self.rfile.read(int(self.headers["Content-Length"])),
-                )
-            )
-            self.send_response(answers[0][0])
-            self.send_header("Location", "/elsewhere")
-            self.end_headers()
-            self.wfile.write(answers.pop(0)[1])
-
-    (tmp_path / "token").write_text("secret\n")
-    with HTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        (store.data / "settings.toml").write_text(
-            f'[fhir]\nurl = "http://127.0.0.1:{server.server_port}/fhir"\n'
-            f'token = "{tmp_path}/token"\n'
-            f'[records]\nfolder = "{tmp_path}/stick"'
-        )
-        signed(reviewed(store, bundle, script=[(9, 2)]), store)
-        for state in ("waiting", "refused", "refused", "sent"):
-            outbox.try_again(store)
-            deliver(store, "fhir")
-            assert outbox.deliveries_of(store, 1)[0].state == state
-        server.shutdown()
-    [(token, body)] = set(posted)
-    assert (token, len(posted)) == ("Bearer secret", 4)
-    assert all("identifier=" in entry["request"]["url"] for entry in json.loads(body)["entry"])
+def test_a_stick_is_waited_for(store, bundle, tmp_path):
+    (store.data / "settings.toml").write_text(f'[records]\nfolder = "{tmp_path}/stick"')
+    signed(recorded(store, bundle), store)
     assert not deliver(store, "folder")
     (tmp_path / "stick").mkdir()
     assert deliver(store, "folder")
     assert {path.suffix for path in (tmp_path / "stick").glob("*/*")} == {".pdf", ".dcm", ".json"}
-    (store.data / "settings.toml").write_text('[fhir]\nurl = "http://records.example/fhir"')
-    assert (
-        "https://"
-        in in_process(
-            "export", 1, "--data", store.data, "--format", "pdf", "--out", tmp_path, ok=False
-        ).stderr
-    )
 
 
 def test_a_doubtful_date_and_the_patient_are_confirmed_before_anything_leaves(
@@ -348,7 +282,7 @@ def test_a_doubtful_date_and_the_patient_are_confirmed_before_anything_leaves(
     (store.data / "settings.toml").write_text(f'[records]\nfolder = "{tmp_path}"')
     with monkeypatch.context() as patched:
         patched.setattr(clock, "timestamp", lambda: "1970-01-01T00:05:00+00:00")
-        reviewed(store, bundle, script=[(9, 2)])
+        recorded(store, bundle)
     options = "--data", store.data, "--format", "pdf", "--out", tmp_path
     assert "Confirm its date" in in_process("export", 1, *options, ok=False).stderr
     client = client_of(store.data)
@@ -357,15 +291,15 @@ def test_a_doubtful_date_and_the_patient_are_confirmed_before_anything_leaves(
     assert "Confirm the patient" in client.send("/cases/1/sign", grade="2").text
     assert sign(client, 1, grade="2", date="2027-01-02").status_code == 303
     assert {dcmread(path).StudyDate for path in exported(store, "dicom")} == {"20270102"}
-    signed(reviewed(store, bundle, Patient(), [(9, 2)]), store)
+    signed(recorded(store, bundle, Patient(), [(9, 2)]), store)
     deliver(store, "folder")
     assert "no patient number" in client.get("/outbox").text
 
 
 def test_the_study_table_names_nobody_and_never_calls_unassessable_0(store, bundle, tmp_path):
     for script, grade in (([(9, 2.0)], 2), ([(9, 0.1)], 1), ([(9, None)], None)):
-        signed(reviewed(store, bundle, script=script), store, grade)
-    reviewed(store, bundle, Patient("=1+1"), [(9, 2.9)])
+        signed(recorded(store, bundle, script=script), store, grade)
+    recorded(store, bundle, Patient("=1+1"), [(9, 2.9)])
     in_process("procedures", "--data", store.data, "--csv", tmp_path / "study.csv")
     text = (tmp_path / "study.csv").read_text()
     rows = list(csv.DictReader(io.StringIO(text)))
@@ -383,7 +317,7 @@ def test_the_study_table_names_nobody_and_never_calls_unassessable_0(store, bund
 
 
 def test_a_corrected_name_keeps_the_order_and_every_letter(store, bundle):
-    reviewed(store, bundle, Patient("ab1", "Old", dicom_name="Old^", study="1.2.3"), [(9, 2)])
+    recorded(store, bundle, Patient("ab1", "Old", dicom_name="Old^", study="1.2.3"), [(9, 2)])
     name = "Константинопольская, Александра Владимировна"
     client_of(store.data).send("/patient?case=1", number="AB1", name=name, born="1960-02-01")
     made = dcmread(exported(store, "dicom")[0])
