@@ -59,6 +59,7 @@ def post(
     headers: dict[str, str],
     max_bytes: int,
     reason_in: Callable[[bytes], str] = lambda _: "",
+    /,
     **tls: Any,
 ) -> bytes:
     """Return the answer's body. No redirect is followed, so nothing goes to a third party."""

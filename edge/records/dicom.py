@@ -53,7 +53,9 @@ def _request_attributes(patient: Patient) -> list[Dataset]:
         "StudyInstanceUID": patient.study,
     }
     item = Dataset()
-    item.update({keyword: _text(value) for keyword, value in copied.items() if value})
+    for keyword, value in copied.items():
+        if value:
+            setattr(item, keyword, _text(value))
     return [item]
 
 

@@ -174,7 +174,8 @@ def _query(worklist: Worklist, day: date) -> Dataset:
     query = Dataset()
     step = Dataset()
     query.SpecificCharacterSet = "ISO_IR 192"
-    query.update(dict.fromkeys(WORKLIST_KEYS, ""))
+    for keyword in WORKLIST_KEYS:
+        setattr(query, keyword, "")
     step.Modality = worklist.modality
     step.ScheduledStationAETitle = worklist.station or ""
     step.ScheduledProcedureStepStartDate = f"{day:%Y%m%d}"

@@ -132,7 +132,7 @@ def test_one_number_from_two_issuers_is_two_patients():
 
 
 @pytest.mark.parametrize("tls", [True, False])
-def test_an_archive_that_connects_and_says_nothing_is_given_up(tls, store, bundle, impatient):
+def test_an_archive_that_connects_and_says_nothing_is_given_up(tls, impatient):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         peer = Worklist(host="127.0.0.1", port=silent.getsockname()[1], tls=tls)
         with pytest.raises(UnreachableError, match="does not answer"):

@@ -134,6 +134,7 @@ def test_from_the_worklist_to_the_archive_in_three_taps(orthanc, browser, store,
         assert store.waiting_patient() == Patient()
         page.locator("#worklist button").tap()
         expect(page.locator(".ready")).to_contain_text("Παπαδοπούλου, Жанна")
+        page.goto("about:blank")  # Ready would follow the new case by itself, in a race with us
         page.goto(f"/cases/{store_procedure(store, bundle, fps=5)}")
         tap(page, "Sign")
         page.get_by_label("Παπαδοπούλου, Жанна x7 born 1960-02-01").tap()
