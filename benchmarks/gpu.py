@@ -1,4 +1,4 @@
-"""Time the kernel and the whole loop on a GPU, beside the plain recipe on that GPU.
+"""Time the kernels and the whole loop on a GPU, beside the plain recipe on that GPU.
 
 python -m benchmarks.gpu CLIP_1080P
 """
@@ -82,7 +82,7 @@ def main(clip: str) -> None:
                 gpu.register = lambda _: None
             size = bundle.manifest.input_size
             analyser = CudaAnalyser(gpu, network, size, ring.pixels, SLOT_BYTES, Path(data))
-            print(f"{gpu.name}, {type(network).__name__}, {analyser.route.rpartition(', ')[2]}")
+            print(f"{gpu.name}, {type(network).__name__}, {analyser.route.partition(', ')[2]}")
             time_stages(report, gpu.stream, analyser, Scorer(analyser, manifest=bundle.manifest))
     print(f"plain recipe on this GPU, decoding included: {plain_ms} ms")
 
@@ -97,11 +97,13 @@ def time_stages(
         reader.read(frame.time, scorer.analyse(located))
         areas[:] = [located.picture]
 
+    def kernels(frame) -> None:
+        analyser.preprocessor.aim_at(frame, *areas)
+        analyser.preprocessor.enqueue()
+        stream.synchronize()
+
     report("  frame to grade", loop)
-    report(
-        "  kernel, launch to end",
-        lambda frame: (analyser.launch(frame, *areas), stream.synchronize()),
-    )
+    report("  kernels alone, launched directly", kernels)
 
 
 if __name__ == "__main__":

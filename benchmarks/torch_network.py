@@ -10,20 +10,27 @@ from endoscore.engines.runtime.runner import Outputs
 
 
 class TorchNetwork:
-    """The very module that fp16.onnx is exported from, as one CUDA graph on the box's stream."""
+    """The very module that fp16.onnx is exported from, on the box's stream, for its graph.
+
+    PyTorch does not know of that graph. The memory that it records stays valid because PyTorch
+    keeps freed blocks for the stream that used them, so nothing here may empty PyTorch's cache.
+    """
 
     def __init__(self, gpu: Gpu, bundle: Bundle) -> None:
-        size, backbone = bundle.manifest.input_size, bundle.manifest.backbone
-        self._network = mixed_precision(network_from(bundle.read(WEIGHTS), backbone)).cuda()
-        self._input = torch.zeros(1, size, size, 3, device="cuda")
-        self.input_address = self._input.data_ptr()
-        self._network(self._input)  # libraries start up outside the graph
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph):
-            self._outputs = self._network(self._input)
+        size = bundle.manifest.input_size
+        trained = network_from(bundle.read(WEIGHTS), bundle.manifest.backbone)
         self._stream = torch.cuda.ExternalStream(gpu.stream.handle)
-
-    def infer(self) -> Outputs:
         with torch.cuda.stream(self._stream):
-            self._graph.replay()
+            self._network = mixed_precision(trained).cuda()
+            self._input = torch.zeros(1, size, size, 3, device="cuda")
+            self._outputs = self._network(self._input)
+        self.input_address = self._input.data_ptr()
+
+    def enqueue(self) -> None:
+        with torch.cuda.stream(self._stream):
+            for kept, output in zip(self._outputs, self._network(self._input), strict=True):
+                kept.copy_(output)
+
+    def collect(self) -> Outputs:
+        with torch.cuda.stream(self._stream):
             return tuple(output[0].cpu().numpy() for output in self._outputs)

@@ -1,20 +1,25 @@
-"""Analyse frames on the GPU, where they lie in shared memory."""
+"""Analyse frames on the GPU, which fetches them from shared memory itself."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from endoscore.edge.scoring.analysis import Analysis
-from endoscore.edge.scoring.frame import Area, Frame, rgb_transform
-from endoscore.edge.scoring.preprocess import TILE, TILE_VALUES, halvings
+from endoscore.edge.scoring.cuda_preprocess import CudaPreprocessor
+from endoscore.edge.scoring.frame import Area, Frame
 from endoscore.engines.runtime.cuda import Gpu
+from endoscore.engines.runtime.cuda_graph import CudaGraph
 from endoscore.engines.runtime.runner import Outputs
+from endoscore.errors import EngineError
 from endoscore.schema import Array
 
-KERNEL = Path(__file__).with_name("preprocess.cu")
-PLANE = np.dtype([("first", "u8"), ("strides", "i4", 2), ("size", "i4", 2), ("halvings", "i4", 2)])
-JOB = np.dtype([("planes", PLANE, 3), ("to_rgb", "f4", (3, 4))])
+BLACK, RED = (0, 0, 0), (200, 90, 70)
+GRAPH_TOLERANCE = 0.01  # in logits; the graph runs the very same kernels
+
+Launch = Callable[[], None]
 
 
 class GpuNetwork(Protocol):
@@ -22,7 +27,11 @@ class GpuNetwork(Protocol):
 
     input_address: int
 
-    def infer(self) -> Outputs: ...
+    def enqueue(self) -> None:
+        """Queue one run on the GPU's stream, and wait for nothing."""
+
+    def collect(self) -> Outputs:
+        """Wait for the stream, and return the last run's outputs."""
 
 
 class CudaAnalyser:
@@ -31,45 +40,39 @@ class CudaAnalyser:
     def __init__(
         self, gpu: Gpu, network: GpuNetwork, size: int, memory: Array, frame_bytes: int, cache: Path
     ) -> None:
-        self._gpu = gpu
         self._network = network
-        self._size = size
-        self._memory = memory
-        self._kernel = gpu.kernel(KERNEL, "preprocess", cache)
-        self._tiles = gpu.mapped((size // TILE, size // TILE, TILE_VALUES), np.float32)
-        self._job = np.zeros(1, JOB)
-        self._address = gpu.register(memory) or 0
-        self._staging = None if self._address else gpu.mapped((frame_bytes,), np.uint8)
-        how = "one copy into mapped memory" if self._staging else "zero-copy"
-        self.route = f"TensorRT FP16 on {gpu.name}, {how}"
+        self.preprocessor = CudaPreprocessor(
+            gpu, network.input_address, size, memory, frame_bytes, cache
+        )
+        self._launch, launching = self._best_launch(gpu)
+        self.route = f"TensorRT FP16 on {gpu.name}, {self.preprocessor.route}, {launching}"
 
-    def _gpu_addresses(self, parts: list[Array]) -> list[int]:
-        starts = [part.ctypes.data - self._memory.ctypes.data for part in parts]
-        reaches = [int(np.dot(np.subtract(part.shape, 1), part.strides)) + 1 for part in parts]
-        low = min(starts)
-        high = max(map(sum, zip(starts, reaches, strict=True)))
-        if low < 0 or high > len(self._memory):
-            raise ValueError("the frame does not lie in the shared memory")
-        if self._staging is None:
-            return [self._address + start for start in starts]
-        self._staging.array[: high - low] = self._memory[low:high]
-        return [self._staging.address + start - low for start in starts]
+    def _enqueue(self) -> None:
+        self.preprocessor.enqueue()
+        self._network.enqueue()
 
-    def launch(self, frame: Frame, area: Area) -> None:
-        """Queue the kernel that fills the network's input and the tiles."""
-        parts = frame.cut(area)
-        job = self._job[0]
-        job["to_rgb"] = rgb_transform(frame.colour)
-        job["planes"] = [
-            (address, part.strides, part.shape[::-1], halvings(part, self._size))
-            for part, address in zip(parts, self._gpu_addresses(parts), strict=True)
-        ]
-        outputs = np.uintp(self._network.input_address), np.uintp(self._tiles.address)
-        grid = self._tiles.array.shape[:2]
-        block = (TILE + 2, TILE + 2, 1)
-        self._kernel(job, *outputs, grid=grid, block=block, stream=self._gpu.stream)
+    def _logits_of(self, colour: tuple[int, int, int], launch: Launch) -> Array:
+        self.preprocessor.aim_at_colour(colour)
+        launch()
+        return self._network.collect()[0]
+
+    def _best_launch(self, gpu: Gpu) -> tuple[Launch, str]:
+        """Return the graph's launch if it answers as a direct one does, and which it is."""
+        expected = self._logits_of(RED, self._enqueue)
+        self._logits_of(BLACK, self._enqueue)  # so that a graph that does nothing is found out
+        try:
+            graph = CudaGraph(gpu, self._enqueue)
+        except EngineError as refusal:
+            with suppress(EngineError):  # TensorRT may report the capture's error once more
+                self._logits_of(BLACK, self._enqueue)
+            return self._enqueue, f"launched directly ({refusal})"
+        found = self._logits_of(RED, graph.launch)
+        if not np.allclose(found, expected, rtol=0, atol=GRAPH_TOLERANCE):
+            return self._enqueue, "launched directly (the graph gave other answers)"
+        return graph.launch, "one CUDA graph"
 
     def analyse(self, frame: Frame, area: Area) -> Analysis:
-        self.launch(frame, area)
-        outputs = self._network.infer()
-        return Analysis(self._tiles.array.copy(), outputs)
+        self.preprocessor.aim_at(frame, area)
+        self._launch()
+        outputs = self._network.collect()
+        return Analysis(self.preprocessor.tiles.copy(), outputs)

@@ -1,5 +1,5 @@
-// From a captured frame, where it lies, to the network's input and the prefilter's statistics.
-// This is preprocess.py in one pass, rounding where it rounds. A test holds the two equal.
+// From a captured frame to the network's input and the prefilter's statistics.
+// `preprocess` is preprocess.py in one pass, rounding where it rounds. A test holds them equal.
 
 constexpr int TILE = 16;
 constexpr int BLOCK = TILE + 2;  // a tile, and the ring of pixels that its Laplacian needs
@@ -12,10 +12,30 @@ struct Plane {
     int halvings, unused;
 };
 
+// The 16-byte words of mapped memory that hold the picture.
+struct alignas(16) Span {
+    const uint4* first;
+    long long words;
+};
+
+// All that changes between frames. It lies in memory, since a CUDA graph fixes every argument.
 struct Job {
-    Plane planes[3];
+    Span span;
+    Plane planes[3];  // these point into the copy that `fetch` makes
     float to_rgb[3][4];
 };
+
+// Copy the job and its frame from mapped memory to the GPU's own, neighbouring threads taking
+// neighbouring words. Orin may not cache mapped memory, and `preprocess` reads single bytes.
+extern "C" __global__ void fetch(const Job* job, Job* job_copy, uint4* frame_copy) {
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+    const int threads = gridDim.x * blockDim.x;
+    if (thread < sizeof(Job) / sizeof(uint4)) {
+        reinterpret_cast<uint4*>(job_copy)[thread] = reinterpret_cast<const uint4*>(job)[thread];
+    }
+    const Span span = job->span;
+    for (int word = thread; word < span.words; word += threads) frame_copy[word] = span.first[word];
+}
 
 // One pixel of the plane after it is halved so many times.
 template <int HALVINGS>
@@ -43,7 +63,7 @@ __device__ int cell(const Plane& plane, int x, int y) {
 
 // The mean of the cells under one output pixel, each by how much of it is covered.
 // Edges are counted in 1/size of a cell, which makes the weights whole numbers.
-__device__ float shrunk(const Plane& plane, int x, int y, int size) {
+__device__ float shrunk(const Plane plane, int x, int y, int size) {
     const int width = plane.width >> plane.halvings, height = plane.height >> plane.halvings;
     const int left = x * width, right = left + width, top = y * height, bottom = top + height;
     int sum = 0;
@@ -58,7 +78,7 @@ __device__ float shrunk(const Plane& plane, int x, int y, int size) {
 }
 
 // One block of BLOCK x BLOCK threads for each tile.
-extern "C" __global__ void preprocess(const Job job, float* picture, float* tiles) {
+extern "C" __global__ void preprocess(const Job* job, float* picture, float* tiles) {
     __shared__ float values[4][BLOCK][BLOCK];  // red, green, blue and squared Laplacian
 
     const int size = gridDim.x * TILE, column = threadIdx.x, row = threadIdx.y;
@@ -67,9 +87,9 @@ extern "C" __global__ void preprocess(const Job job, float* picture, float* tile
     const bool in_tile = column >= 1 && column <= TILE && row >= 1 && row <= TILE;
 
     float source[3];
-    for (int index = 0; index < 3; ++index) source[index] = shrunk(job.planes[index], x, y, size);
+    for (int index = 0; index < 3; ++index) source[index] = shrunk(job->planes[index], x, y, size);
     for (int channel = 0; channel < 3; ++channel) {
-        const float* mix = job.to_rgb[channel];
+        const float* mix = job->to_rgb[channel];
         const float mixed = mix[0] * source[0] + mix[1] * source[1] + mix[2] * source[2] + mix[3];
         values[channel][row][column] = fminf(fmaxf(rintf(mixed), 0.f), 255.f);
         if (in_tile) picture[(y * size + x) * 3 + channel] = values[channel][row][column];

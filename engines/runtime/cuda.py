@@ -44,6 +44,7 @@ class Gpu:
 
     def __init__(self, cuda: ModuleType, device: Any, cleanup: ExitStack) -> None:
         self.cuda = cuda
+        self.driver = driver_library()  # for what pycuda lacks
         self.cleanup = cleanup
         self.name = f"{device.name()} (sm_{''.join(map(str, device.compute_capability()))})"
         self.stream = cuda.Stream()
@@ -62,7 +63,7 @@ class Gpu:
     def register(self, memory: Array) -> int | None:
         """Let the GPU read page-aligned memory where it lies. None if the driver refuses."""
         # Straight to the driver, because pycuda's `register_host_memory` is broken.
-        driver = driver_library()
+        driver = self.driver
         start = ctypes.c_void_p(memory.ctypes.data)
         address = ctypes.c_uint64()
         if driver.cuMemHostRegister_v2(start, ctypes.c_size_t(memory.nbytes), REGISTER_DEVICE_MAP):
@@ -71,7 +72,7 @@ class Gpu:
         refused = driver.cuMemHostGetDevicePointer_v2(ctypes.byref(address), start, 0)
         return None if refused else address.value
 
-    def kernel(self, source: Path, name: str, cache: Path) -> Any:
+    def module(self, source: Path, cache: Path) -> Any:
         """Compile with the device's own nvcc: a driver refuses code from a newer one."""
         cache.mkdir(parents=True, exist_ok=True)
         nvcc = shutil.which("nvcc") or DEFAULT_NVCC
@@ -83,7 +84,7 @@ class Gpu:
         except OSError as error:
             raise EngineError(f"{nvcc} cannot run ({error}). Install JetPack's CUDA.") from error
         try:
-            return self.cuda.module_from_buffer(code).get_function(name)
+            return self.cuda.module_from_buffer(code)
         except self.cuda.Error:
             shutil.rmtree(cache)  # a power cut can leave a damaged entry; the next start heals it
             raise

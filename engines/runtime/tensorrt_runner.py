@@ -20,7 +20,7 @@ def logger() -> Any:
 
 
 class TensorRtRunner:
-    """All memory is taken once. A kernel may fill `input_address`, then call `infer`."""
+    """All memory is taken once. A kernel may fill `input_address`, ahead of `enqueue`."""
 
     precision: Precision = "fp16"
 
@@ -57,10 +57,13 @@ class TensorRtRunner:
         for place, memory in enumerate(self._other_inputs):
             memory.array[0] = values[place] if place < len(values) else 0
 
-    def infer(self) -> Outputs:
-        """Run the network after whatever is queued on the stream, and wait for both."""
+    def enqueue(self) -> None:
+        """Queue the network after whatever is on the stream. A CUDA graph can record this."""
         if not self._context.execute_async_v3(self._gpu.stream.handle):
             raise EngineError("TensorRT refused to run the plan. Run `endoscore doctor`.")
+
+    def collect(self) -> Outputs:
+        """Wait for the stream, and return the last run's outputs."""
         self._gpu.stream.synchronize()
         self._fill_others(())
         return tuple(output.array[0].copy() for output in self._outputs)
@@ -69,4 +72,5 @@ class TensorRtRunner:
         pixels = np.ascontiguousarray(inputs[0], np.float32)
         self._gpu.cuda.memcpy_htod_async(self.input_address, pixels, self._gpu.stream)
         self._fill_others(inputs[1:])
-        return self.infer()
+        self.enqueue()
+        return self.collect()

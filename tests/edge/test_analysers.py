@@ -24,14 +24,27 @@ COLOURS = [Colour(*pair) for pair in itertools.product(("bt601", "bt709"), (Fals
 ON_GPU = [
     "stand-in",
     "stand-in, copying",
+    "stand-in, direct",
     pytest.param("real", marks=pytest.mark.gpu),
     pytest.param("real, copying", marks=pytest.mark.gpu),
+    pytest.param("real, direct", marks=pytest.mark.gpu),
 ]
 
 
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
     return tmp_path_factory.mktemp("data")
+
+
+def forbid_capture(gpu, network, monkeypatch):
+    """No stream may be waited for during a capture, so the driver itself gives it up."""
+    enqueue = network.enqueue
+
+    def waiting():
+        gpu.stream.synchronize()
+        enqueue()
+
+    monkeypatch.setattr(network, "enqueue", waiting)
 
 
 @pytest.fixture
@@ -54,9 +67,12 @@ def backend(request, bundle, cache, monkeypatch):
         if request.param == "real, copying":
             monkeypatch.setattr(gpu, "register", lambda _: None)
         elif request.param == "stand-in, copying":
-            monkeypatch.setenv("STANDIN_REFUSE_REGISTER", "1")
+            monkeypatch.setenv("STANDIN_REFUSE", "register")
+        elif "direct" in request.param:
+            forbid_capture(gpu, network, monkeypatch)
         analyser = CudaAnalyser(gpu, network, size, ring.pixels, SLOT_BYTES, cache)
         assert ("zero-copy" in analyser.route) == ("copying" not in request.param)
+        assert ("one CUDA graph" in analyser.route) == ("direct" not in request.param)
 
         def network_input():
             picture = np.empty((size, size, 3), np.float32)

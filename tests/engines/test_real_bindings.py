@@ -4,13 +4,16 @@ import ctypes
 import inspect
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from endoscore.edge.scoring.cuda_analysis import KERNEL
+from endoscore.edge.scoring.cuda_preprocess import KERNELS
+from endoscore.engines.runtime import cuda, cuda_graph
+from tests.support import STANDINS
 
 # What TensorRT's bindings need of its libraries, to be imported with no GPU.
 SYMBOLS = """createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL
@@ -48,7 +51,7 @@ def missing_from(importing, names, **environment):
     return json.loads(done.stdout)
 
 
-def test_the_kernel_compiles_for_orin_with_cuda_12_6():
+def test_the_kernels_compile_for_orin_with_cuda_12_6_and_fetch_whole_words():
     libraries = installed("nvrtc-12.6") / "nvidia/cuda_nvrtc/lib"
     ctypes.CDLL(str(libraries / "libnvrtc-builtins.so.12.6"))
     nvrtc, program, size = (
@@ -57,7 +60,7 @@ def test_the_kernel_compiles_for_orin_with_cuda_12_6():
         ctypes.c_size_t(),
     )
     assert not nvrtc.nvrtcCreateProgram(
-        ctypes.byref(program), KERNEL.read_bytes(), None, 0, None, None
+        ctypes.byref(program), KERNELS.read_bytes(), None, 0, None, None
     )
     failed = nvrtc.nvrtcCompileProgram(program, 1, (ctypes.c_char_p * 1)(b"-arch=sm_87"))
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
@@ -66,6 +69,27 @@ def test_the_kernel_compiles_for_orin_with_cuda_12_6():
     nvrtc.nvrtcGetCUBINSize(program, ctypes.byref(size))
     nvrtc.nvrtcGetCUBIN(program, cubin := ctypes.create_string_buffer(size.value))
     assert b".text.preprocess\0" in cubin.raw
+    assert b".text.fetch\0" in cubin.raw
+    nvrtc.nvrtcGetPTXSize(program, ctypes.byref(size))
+    nvrtc.nvrtcGetPTX(program, ptx := ctypes.create_string_buffer(size.value))
+    [fetch] = [part for part in ptx.value.decode().split(".entry ") if part.startswith("fetch(")]
+    loads = set(re.findall(r"\bld\.(?!param)\S*?((?:v\d\.)?[a-z]\d+)\s", fetch))
+    assert loads and loads <= {"v4.u32", "v2.u64"}, "mapped memory is read 16 bytes at a time"
+
+
+def test_the_driver_calls_are_those_of_the_real_header():
+    header = installed("cuda-12.6") / "nvidia/cuda_runtime/include/cuda.h"
+    constants = {
+        "CU_MEMHOSTREGISTER_DEVICEMAP": cuda.REGISTER_DEVICE_MAP,
+        "CU_STREAM_CAPTURE_MODE_THREAD_LOCAL": cuda_graph.CAPTURE_MODE_THREAD_LOCAL,
+    }
+    stand_in = (STANDINS / "libcuda.c").read_text()
+    checks = "".join(f"_Static_assert({name} == {value});" for name, value in constants.items())
+    command = ["gcc", "-fsyntax-only", "-Werror", "-Wmissing-prototypes", "-include", header]
+    subprocess.run([*command, "-xc", "-"], input=stand_in + checks, text=True, check=True)
+    product = inspect.getsource(cuda) + inspect.getsource(cuda_graph)
+    called = set(re.findall(r"driver\.(cu\w+)", product))
+    assert called == set(re.findall(r"^CUresult (\w+)", stand_in, re.M))
 
 
 @pytest.mark.parametrize("version", ["10.3", "10.16"])

@@ -152,6 +152,7 @@ class Builder(_Strict):
 class IExecutionContext(_Strict):
     def __init__(self, engine):
         self._engine, self._addresses = engine, {}
+        self._has_run = False
 
     def set_tensor_address(self, name, memory):
         if type(memory) is not int:
@@ -163,7 +164,13 @@ class IExecutionContext(_Strict):
         _cuda.Context.require()
         if _fails("execute") or set(self._addresses) != set(self._engine._tensors):
             return False
-        _cuda.Stream.by_handle[stream_handle].queued.append(self._compute)
+        stream = _cuda.Stream.by_handle[stream_handle]
+        if stream.capturing and (_fails("capture") or not self._has_run):  # a first run allocates
+            stream.spoil_capture()
+            return False
+        self._has_run = True
+        if not (stream.capturing and _fails("record")):
+            stream.put(self._compute)
         return True
 
     def _compute(self):

@@ -17,6 +17,7 @@ def compile(source, nvcc="nvcc", options=None, keep=False, no_extern_c=False, ca
     cached = Path(cache_dir) / (hashlib.md5(source.encode()).hexdigest() + ".cubin")
     if not cached.exists():
         command = ["g++", "-std=c++17", "-O2", "-shared", "-fPIC", "-x", "c++", "-", "-o", cached]
+        command += ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]  # as a GPU faults
         built = subprocess.run(command, input=source, text=True, capture_output=True)
         if built.returncode:
             raise CompileError(built.stderr)

@@ -86,13 +86,51 @@ class Stream:
 
     def __init__(self):
         Context.require()
-        self.handle, self.queued = id(self), []
+        self._queued = []
+        self._recordings = []
+        self._spoilt = False
+        self.capturing = False
+        self.launches = 0
+        self._callbacks = (  # libcuda.c calls these
+            ctypes.CFUNCTYPE(None)(self._begin_capture),
+            ctypes.CFUNCTYPE(ctypes.c_int)(self._end_capture),
+            ctypes.CFUNCTYPE(None, ctypes.c_int)(self._replay),
+        )
+        pointers = (ctypes.cast(callback, ctypes.c_void_p) for callback in self._callbacks)
+        self._table = (ctypes.c_void_p * 3)(*pointers)
+        self.handle = ctypes.addressof(self._table)
         Stream.by_handle[self.handle] = self
+
+    def _begin_capture(self):
+        self.capturing = True
+        self._spoilt = False
+        self._recordings.append([])
+
+    def _end_capture(self):
+        self.capturing = False
+        return -1 if self._spoilt else len(self._recordings) - 1
+
+    def _replay(self, recording):
+        self.launches += 1
+        self._queued += self._recordings[recording]
+
+    def spoil_capture(self):
+        self._spoilt = True
+
+    def put(self, work):
+        if self.capturing:
+            self._recordings[-1].append(work)
+        else:
+            self.launches += 1
+            self._queued.append(work)
 
     def synchronize(self):
         Context.require()
-        while self.queued:
-            self.queued.pop(0)()
+        if self.capturing:
+            self.spoil_capture()
+            raise LogicError("operation not permitted when stream is capturing")
+        while self._queued:
+            self._queued.pop(0)()
 
 
 class _Allocation(bytearray):
@@ -146,7 +184,7 @@ def memcpy_htod_async(address, source, stream):
     if not source.flags.c_contiguous:
         raise ValueError("ndarray is not contiguous")
     copied = np.frombuffer(source.tobytes(), np.float32)
-    stream.queued.append(lambda: np.copyto(floats_at(address), copied))
+    stream.put(lambda: np.copyto(floats_at(address), copied))
 
 
 def memcpy_dtoh(destination, address):
@@ -173,7 +211,8 @@ class Module:
             if len(packed) != self._library[f"{name}_argument_size"]() or np.prod(block) > 1024:
                 raise LogicError("cuLaunchKernel failed: too many resources requested for launch")
             run = self._library[f"{name}_launch"]
-            stream.queued.append(lambda: run(packed, *grid, *block[:2]))
+            shape = (ctypes.c_uint * 4)(*grid, *block[:2])
+            stream.put(lambda: run(packed, shape))
 
         return launch
 
