@@ -24,6 +24,7 @@ from endoscore.edge.scoring.layout import LayoutTracker, find_layout
 from endoscore.edge.scoring.locator import Locator
 from endoscore.edge.scoring.preprocess import measure_tiles, preprocess
 from endoscore.edge.settings import Engine
+from endoscore.engines.runtime.onnx_library import check_onnx_runtime
 
 FPS = 60
 PACKING = Packing("UYVY", 1920, 1080, [0], [3840], Colour("bt601", full_range=False))
@@ -95,7 +96,7 @@ def _median_ms(work: Callable[[], object], repeats: int = 15) -> float:
 
 
 def _stages(
-    scorer: Locator, program: VideoProgram[Any], camera: Camera, frame: Frame
+    scorer: Locator, program: VideoProgram[Any], camera: Camera, frame: Frame, evidence: bool
 ) -> dict[str, float]:
     located = scorer.locate(frame)
     reader = program.stream()
@@ -115,11 +116,14 @@ def _stages(
         )
         stages["network"] = round(whole_ms - stages["shrink and measure"], 3)
     stages["gate and smooth"] = _median_ms(lambda: reader.read(time.perf_counter(), analysis))
-    stages["evidence picture (on another thread)"] = _median_ms(located.jpeg, 3)
+    if evidence or not isinstance(scorer.analyser, CudaAnalyser):
+        stages["evidence picture (on another thread)"] = _median_ms(located.jpeg, 3)
     return stages
 
 
-def bench(engine: Engine, data: Path, seconds: float) -> Timings:
+def bench(engine: Engine, data: Path, seconds: float, evidence: bool = False) -> Timings:
+    """Only with `evidence` does the GPU's route load ONNX Runtime, to time the masking of text."""
+    check_onnx_runtime()  # without it the scorer does not start, however fast the rest is
     cv2.setNumThreads(1)
     free_mb = _kernel_figure_mb("/proc/meminfo", "MemAvailable")
     bundle = active_bundle(data, engine)
@@ -131,7 +135,7 @@ def bench(engine: Engine, data: Path, seconds: float) -> Timings:
         camera.write()
         first = ring.take()
         assert first
-        stages = _stages(scorer, program, camera, first)
+        stages = _stages(scorer, program, camera, first, evidence)
         tracker = LayoutTracker()
         reader = program.stream()
         delays = []

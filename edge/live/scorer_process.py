@@ -26,12 +26,14 @@ from endoscore.edge.live.watchdog import Watchdog
 from endoscore.edge.settings import Engine, Settings, read_settings
 from endoscore.edge.store.procedures import Store
 from endoscore.engines.bundle import Bundle
+from endoscore.engines.runtime.onnx_library import check_onnx_runtime
 from endoscore.errors import BoxError, EndoscoreError, EngineError, StoreError
 
 POLL_S = 0.001
 BEAT_EVERY_S = 0.1
 RETRY_AFTER_S = 20.0
 LOOK_EVERY_S = 0.5
+SWITCH_WITHIN_S = 25.0  # to close or open an engine, which may mean compiling the kernels
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,7 @@ class ScorerProcess:
         before = self._shared.status
         with closing(Panel(self._settings.button)) as panel:
             try:
+                self._await_text_detector(panel)
                 while not self._stopping:
                     self._serve(before, panel)
                     before = Status("starting", hint="new engine")
@@ -74,6 +77,20 @@ class ScorerProcess:
                     self._stand_by(fault, panel)
                 return int(not self._stopping)
         return 0
+
+    def _await_text_detector(self, panel: Panel) -> None:
+        """No picture may be stored without it, so show the fault now, not during a procedure."""
+        told = False
+        while not self._stopping:
+            try:
+                with self._watchdog.patient_for(SWITCH_WITHIN_S):
+                    check_onnx_runtime()
+                return
+            except EngineError as error:
+                if not told:
+                    log.error("%s", error)
+                told = True
+                self._stand_by(Status("fault", hint="see engineer", detail=str(error)), panel)
 
     def _engine(self) -> Engine:
         """The program can be changed on the engineer's screen, while the box runs."""
@@ -121,7 +138,7 @@ class ScorerProcess:
         """Score until the box stops or, between procedures, another engine is chosen."""
         engine = self._engine()
         ring = self._shared.ring
-        with ExitStack() as stack:
+        with ExitStack() as closing_down, ExitStack() as stack:
             store = stack.enter_context(closing(Store(self._data)))
 
             def tell(notice: str) -> None:
@@ -131,10 +148,11 @@ class ScorerProcess:
 
             build = partial(self._build_plan, panel=panel)
             choice = choice_of(self._data, engine)
-            bundle, analyser = stack.enter_context(
-                open_engine(engine, self._data, ring, build, tell)
-            )
-            session = stack.enter_context(closing(Session(store, bundle, analyser, before)))
+            with self._watchdog.patient_for(SWITCH_WITHIN_S):
+                bundle, analyser = stack.enter_context(
+                    open_engine(engine, self._data, ring, build, tell)
+                )
+                session = stack.enter_context(closing(Session(store, bundle, analyser, before)))
             log.info("scoring with engine %s: %s", bundle.id, analyser.route)
             published_at = looked_at = 0.0
             while not self._stopping:
@@ -153,6 +171,7 @@ class ScorerProcess:
                 if session.is_idle and now - looked_at > LOOK_EVERY_S:
                     looked_at = now
                     if self._choice() != choice:
+                        closing_down.enter_context(self._watchdog.patient_for(SWITCH_WITHIN_S))
                         return
                 if frame is None:
                     select.select([self._control.socket], [], [], POLL_S)

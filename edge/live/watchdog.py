@@ -2,8 +2,10 @@
 
 import os
 import socket
+import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 PING_EVERY_S = 0.25
 
@@ -22,5 +24,31 @@ class Watchdog:
         now = time.monotonic()
         if self._address and now - self._pinged_at >= PING_EVERY_S:
             self._pinged_at = now
-            with suppress(OSError):  # a stalled supervisor must not stall us
-                self._socket.sendto(b"READY=1\nWATCHDOG=1", self._address)
+            self._send()
+
+    @contextmanager
+    def patient_for(self, limit_s: float) -> Iterator[None]:
+        """Ping for a step that is slow but sound, until `limit_s` after the last real ping.
+
+        A step that hangs is therefore still caught, only later. So is a call that keeps Python's
+        interpreter lock, which stops these pings at once.
+        """
+        ended = threading.Event()
+
+        def stand_in() -> None:
+            while not ended.wait(PING_EVERY_S):
+                # A first ping would say "ready", and so end the longer time allowed for a start.
+                if self._pinged_at and time.monotonic() - self._pinged_at < limit_s:
+                    self._send()
+
+        thread = threading.Thread(target=stand_in, name="watchdog", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def _send(self) -> None:
+        with suppress(OSError):  # a stalled supervisor must not stall us
+            self._socket.sendto(b"READY=1\nWATCHDOG=1", self._address)

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from endoscore.edge.scoring.frame import Area
+from endoscore.engines.runtime.onnx_library import onnx_runtime
 from endoscore.schema import Array
 
 MODEL = "rapidocr/models/PP-OCRv6_det_small.onnx"
@@ -23,8 +24,7 @@ MARGIN = 1.0  # around the core, in its own thickness
 
 @cache
 def _detector() -> Any:
-    import onnxruntime
-
+    onnxruntime = onnx_runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # callers have a picture on each core
     path = distribution("rapidocr").locate_file(MODEL)

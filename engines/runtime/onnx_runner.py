@@ -1,10 +1,10 @@
 """Run a model on the CPU."""
 
 import numpy as np
-import onnxruntime
 
 from endoscore.engines.bundle import Bundle
 from endoscore.engines.manifest import Precision
+from endoscore.engines.runtime.onnx_library import onnx_runtime
 from endoscore.engines.runtime.runner import Outputs, self_test
 from endoscore.errors import EngineError
 from endoscore.schema import Array
@@ -15,6 +15,7 @@ class OnnxRunner:
 
     def __init__(self, model: bytes, threads: int = 1, precision: Precision = "int8") -> None:
         self.precision = precision
+        onnxruntime = onnx_runtime()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -31,6 +32,8 @@ class OnnxRunner:
         model = bundle.read(f"{precision}.onnx")
         try:
             runner = cls(model, threads, precision)
+        except EngineError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower root
             raise EngineError(
                 f"{bundle.path}: ONNX Runtime cannot load the model ({error}). Upgrade it."
