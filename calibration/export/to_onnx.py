@@ -137,6 +137,10 @@ def cpu_model(network: Network, kind: type[Manifest]) -> bytes:
     return _quietly_export(for_inference(network), kind, quantise=True)
 
 
+def gpu_model(network: Network, kind: type[Manifest]) -> bytes:
+    return _quietly_export(mixed_precision(network), kind, quantise=False)
+
+
 def weights_of(network: Network) -> bytes:
     state = network.state_dict().items()
     halved = {name: value.half() if value.is_floating_point() else value for name, value in state}
@@ -163,5 +167,5 @@ def bundle_files(network: Network, kind: type[Manifest]) -> dict[str, bytes]:
         REFERENCE: reference_file(pictures, torch.cat(outputs[:2], dim=1).numpy()),
     }
     if kind.LIVE:
-        files[GPU_MODEL] = _quietly_export(mixed_precision(network), kind, quantise=False)
+        files[GPU_MODEL] = gpu_model(network, kind)
     return files

@@ -7,12 +7,12 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from endoscore.edge.scoring.cuda_preprocess import KERNELS
 from endoscore.engines.runtime import cuda, cuda_graph
+from tests.nvidia import installed
 from tests.support import STANDINS
 
 # What TensorRT's bindings need of its libraries, to be imported with no GPU.
@@ -26,13 +26,6 @@ print(json.dumps([
     if functools.reduce(lambda on, part: getattr(on, part, ...), name.split("."), real) is ...
 ]))
 """
-
-
-def installed(name):
-    folder = Path(sys.prefix, "nvidia", name)
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"./build.sh test installs {name}")
-    return folder
 
 
 def public_names(module):
