@@ -19,6 +19,7 @@ live_packages=(
 )
 test_packages=(
     age chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
+    gir1.2-gtk-3.0 gir1.2-webkit2-4.1 xdotool
 )
 
 need_packages() {

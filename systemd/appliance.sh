@@ -11,7 +11,7 @@ units=$root/etc/systemd/system
 
 packages=(
     nvidia-jetpack build-essential python3-dev python3-venv python3-gi busybox v4l-utils cage seatd
-    dbus epiphany-browser
+    dbus xwayland gir1.2-gtk-3.0 gir1.2-webkit2-4.1 fonts-dejavu-core
     gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0
     gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
     gstreamer1.0-plugins-ugly gstreamer1.0-libav

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ from endoscore.errors import SettingsError
 
 if TYPE_CHECKING:
     from endoscore.edge.settings import Settings
+
+NO_KIOSK = 78  # the one exit status after which the kiosk's unit does not start it again
 
 app = typer.Typer()
 service = typer.Typer(help=__doc__)
@@ -72,11 +75,15 @@ def kiosk(data: DataFolder) -> None:
     settings = service_settings(data)
     if settings.kiosk.card is None:
         say("No kiosk.card is set, so there is no kiosk.")
-        return
+        raise typer.Exit(NO_KIOSK)
     # The compositor is given this one output, so it cannot take the monitor's.
     environment = os.environ | {"WLR_DRM_DEVICES": str(settings.kiosk.card.resolve())}
     page = f"http://127.0.0.1:{settings.web.port}/"
-    os.execvpe("cage", ["cage", "--", *settings.kiosk.browser, page], environment)
+    if settings.kiosk.browser:
+        window = [*settings.kiosk.browser, page]
+    else:
+        window = [sys.executable, "-m", "endoscore.edge.kiosk", page, str(settings.web.usb)]
+    os.execvpe("cage", ["cage", "--", *window], environment)
 
 
 @service.command()

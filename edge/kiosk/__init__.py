@@ -1,0 +1,1 @@
+"""The window that shows the pages on an attached touchscreen."""
