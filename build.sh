@@ -78,7 +78,7 @@ test)
     ruff format --check
     mypy
     lint-imports
-    shellcheck build.sh systemd/appliance.sh .ci/run
+    shellcheck build.sh systemd/*.sh .ci/run
     exec pytest -n 2 --dist loadfile "$@"
     ;;
 install | pack | rollback)

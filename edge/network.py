@@ -1,6 +1,10 @@
 """TLS certificates and HTTP requests, for tablets, the hub and FHIR servers."""
 
+import socket
+import subprocess
+from contextlib import suppress
 from datetime import datetime, timezone
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +20,19 @@ TIMEOUT = urllib3.Timeout(connect=5, read=30)
 TRY_AGAIN = (408, 425, 429)
 
 
+def _own_names() -> x509.SubjectAlternativeName:
+    """Browsers ignore the common name, and compare the address that was typed with these."""
+    host = socket.gethostname().lower()
+    hosts = {host, f"{host}.local", "localhost"}
+    addresses = {"127.0.0.1"}
+    with suppress(OSError):
+        listed = subprocess.run(["hostname", "-I"], capture_output=True, text=True)
+        addresses.update(listed.stdout.split())
+    names: list[x509.GeneralName] = [x509.DNSName(name) for name in sorted(hosts) if name.isascii()]
+    names += [x509.IPAddress(ip_address(address)) for address in sorted(addresses)]
+    return x509.SubjectAlternativeName(names)
+
+
 def _self_signed() -> bytes:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "endoscore")])
@@ -24,6 +41,9 @@ def _self_signed() -> bytes:
     builder = x509.CertificateBuilder(
         name, name, key.public_key(), x509.random_serial_number(), start, end
     )
+    builder = builder.add_extension(_own_names(), critical=False)
+    for_servers = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH])
+    builder = builder.add_extension(for_servers, critical=False)
     pem = serialization.Encoding.PEM
     private = key.private_bytes(
         pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -37,6 +57,15 @@ def own_certificate(path: Path) -> str:
         write_whole(path, _self_signed(), private=True)
     certificate = x509.load_pem_x509_certificate(path.read_bytes())
     return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
+
+
+def named_certificate(path: Path) -> str:
+    """As `own_certificate`, but replace one that names no host. Not for one that peers pin."""
+    if path.exists():
+        extensions = x509.load_pem_x509_certificate(path.read_bytes()).extensions
+        if not any(isinstance(each.value, x509.SubjectAlternativeName) for each in extensions):
+            write_whole(path, _self_signed(), private=True)
+    return own_certificate(path)
 
 
 def post(

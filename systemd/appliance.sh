@@ -11,7 +11,7 @@ units=$root/etc/systemd/system
 
 packages=(
     nvidia-jetpack build-essential python3-dev python3-venv python3-gi busybox v4l-utils cage seatd
-    dbus xwayland gir1.2-gtk-3.0 gir1.2-webkit2-4.1 fonts-dejavu-core
+    dbus xwayland gir1.2-gtk-3.0 gir1.2-webkit2-4.1 fonts-dejavu-core exfat-fuse
     gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0
     gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
     gstreamer1.0-plugins-ugly gstreamer1.0-libav
@@ -70,13 +70,12 @@ prepare_system() {
         getent passwd $user >/dev/null ||
             useradd --system --user-group --home-dir /var/lib/$user --shell /usr/sbin/nologin $user
     done
-    mkdir -p "$data" "$root/media" "$root"/etc/{modprobe.d,modules-load.d} "$root/usr/local/bin"
+    mkdir -p "$data" "$root/media" "$root/etc/modprobe.d" "$root/usr/local/bin"
     [ -f "$data/settings.toml" ] || cp "$here/settings.toml" "$data/"
     chmod 700 "$data"
     chown -R endoscore: "$data"
     # The monitor is driven directly, with no desktop.
     echo 'options nvidia-drm modeset=1' >"$root/etc/modprobe.d/endoscore.conf"
-    echo nvidia-drm >"$root/etc/modules-load.d/endoscore.conf"
     systemctl set-default multi-user.target
     usermod -aG video,render,gpio,input endoscore
     ln -sfn /opt/endoscore/current/bin/endoscore "$root/usr/local/bin/endoscore"
@@ -124,6 +123,8 @@ install() {
     make_release "$stick" "$release"
     [ "$stick" = "$source_tree" ] || rm -rf "$stick"
     prepare_system
+    # Before the engine is built, since TensorRT chooses its kernels by timing them.
+    bash "$here/power.sh" || echo "The clocks could not be set. The box will be slower." >&2
     runuser -u endoscore -- "$release/bin/endoscore" engine build --data "$data"
     refuse_during_procedure
     switch_to "$release"

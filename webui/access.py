@@ -11,7 +11,7 @@ from typing import Any
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from endoscore.disk import write_whole
-from endoscore.edge.network import own_certificate
+from endoscore.edge.network import named_certificate
 from endoscore.edge.store.clinicians import check_pin
 from endoscore.engines.bundle import digest
 
@@ -86,7 +86,7 @@ class Access:
 
     def start_pairing(self) -> tuple[str, str]:
         """Return a code that pairs one tablet, and the fingerprint that its browser will show."""
-        fingerprint = own_certificate(self.certificate)
+        fingerprint = named_certificate(self.certificate)
         code = f"{secrets.randbelow(10**8):08}"
         self._put("code", {"digest": digest(code.encode()), "made": time.time()})
         return code, fingerprint
@@ -108,3 +108,4 @@ class Access:
     def forget_tablets(self) -> None:
         self._put("tablets", None)
         self._put("code", None)
+        self.certificate.unlink(missing_ok=True)  # the next names the box's address as it is then

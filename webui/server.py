@@ -13,6 +13,7 @@ from flask import Flask
 
 from endoscore.edge.live import locks
 from endoscore.edge.live.watchdog import Watchdog
+from endoscore.edge.network import named_certificate
 from endoscore.edge.settings import Web
 from endoscore.edge.store.procedures import Store
 from endoscore.edge.web_server import listening
@@ -53,7 +54,9 @@ class Listeners:
     def _open_to_tablets(self) -> None:
         address = str(self._web.tablet_address)
         certificate = self._access.certificate
+        fingerprint = named_certificate(certificate)
         self._tablets = self._serve(address, self._web.tablet_port, certificate)
+        log.info("tablets see the fingerprint %s", fingerprint)
 
     def keep_open(self) -> None:
         try:

@@ -12,11 +12,18 @@ MAX_ROWS = 1000
 GAP_PX = 8
 
 
+def _has_content(folder: Path) -> bool:
+    """A stick that was pulled out leaves an empty folder behind."""
+    with suppress(OSError):
+        return any(folder.iterdir())
+    return False
+
+
 def folders_and_pictures(folder: Path) -> list[Path]:
     """Return what a folder offers, which is nothing once its stick is pulled out."""
     with suppress(OSError):
         visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-        folders = [path for path in visible if path.is_dir()]
+        folders = [path for path in visible if _has_content(path)]
         pictures = [path for path in visible if path.suffix.lower() in SUFFIXES and path.is_file()]
         return folders + pictures
     return []

@@ -14,7 +14,7 @@ from endoscore.edge.media import phantom
 from tests.support import ROOT
 
 COMMANDS = ("apt-get", "dpkg", "getent", "groupadd", "useradd", "usermod", "chown", "sync")
-COMMANDS += ("systemctl", "udevadm", "v4l2-ctl", "runuser", "python3")
+COMMANDS += ("systemctl", "udevadm", "v4l2-ctl", "runuser", "python3", "jetson_clocks")
 STAND_IN = r"""#!/bin/bash
 name=$(basename "$0")
 echo "$name $*" >>"$ENDOSCORE_ROOT/log"
@@ -31,7 +31,8 @@ def test_the_units_verify(tmp_path):
     shutil.copytree(ROOT / "systemd", tmp_path, dirs_exist_ok=True)
     units = [*tmp_path.glob("*.service"), tmp_path / "endoscore.target"]
     for unit in units:
-        unit.write_text(unit.read_text().replace("/opt/endoscore/current", sys.prefix))
+        text = unit.read_text().replace("/opt/endoscore/current", sys.prefix)
+        unit.write_text(text.replace("/sbin/modprobe", "/bin/true"))  # a container has none
     done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
@@ -71,7 +72,8 @@ def test_installing_again_changes_nothing(jetson):
     assert [release.name for release in (jetson.home / "releases").iterdir()] == [first]
     assert settings.read_text() == "# the engineer's own"
     assert (jetson.root / "etc/systemd/system/endoscore-.service.d/common.conf").exists()
-    assert "systemctl enable endoscore.target" in (jetson.root / "log").read_text()
+    log = (jetson.root / "log").read_text()
+    assert log.index("jetson_clocks") < log.index("engine build") < log.index("systemctl enable")
 
 
 def test_a_stick_upgrades_with_no_network_and_can_be_rolled_back(jetson):

@@ -84,7 +84,7 @@ def test_a_tablet_is_let_in_only_once_paired_and_only_over_tls(store):
 
     def tablet():
         trusting = ssl.create_default_context(cafile=Access(store.data).certificate)
-        trusting.check_hostname, trusting.verify_flags = False, ssl.VERIFY_X509_PARTIAL_CHAIN
+        trusting.verify_flags = ssl.VERIFY_X509_PARTIAL_CHAIN
         cookies = urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         opener = urllib.request.build_opener(urllib.request.HTTPSHandler(context=trusting), cookies)
 
