@@ -4,6 +4,8 @@ set -euo pipefail
 
 usage="usage: ./build.sh demo [RECORDING]   run the whole box on this computer
        ./build.sh test [PYTEST OPTIONS]   run every check
+       ./build.sh test-box [OPTIONS]      as root, install and boot a box in a virtual machine
+       ./build.sh lock                    choose anew the package versions that boxes install
        ./build.sh install                 make this Jetson a box, or upgrade it
        ./build.sh pack FOLDER             on a Jetson, make an upgrade for boxes with no network
        ./build.sh rollback                go back to the version before"
@@ -21,6 +23,8 @@ test_packages=(
     age chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
     gir1.2-gtk-3.0 gir1.2-webkit2-4.1 xdotool
 )
+# Quick, and with no need of PyTorch. They run again on the versions that JetPack 6.2 gets.
+box_tests=(tests/edge/test_{buttons,live,pixels,ring,session}.py tests/engines/test_tensorrt.py)
 
 need_packages() {
     if dpkg -s "$@" >/dev/null 2>&1; then return; fi
@@ -56,6 +60,46 @@ need_nvidia() {
     [ -d "$folder" ] || "$venv/bin/pip" install -q --no-deps --target "$folder" "$2" >&2
 }
 
+# JetPack 6.2's Python and its lock, less what compiles only against CUDA.
+need_jetpack_6() {
+    local folder=$1 lock=$here/systemd/jetpack-6.2.lock
+    if cat "$lock" "$here/pyproject.toml" | cmp -s - "$folder/installed"; then return; fi
+    echo "Installing Python 3.10 with JetPack 6.2's packages ..." >&2
+    rm -rf "$folder"
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$folder" --override-channels -c conda-forge python=3.10 pip >&2
+    else
+        python3.10 -m venv "$folder"
+    fi
+    "$folder/bin/python" -m pip install -q -c "$lock" -e "${here}[live]" \
+        hypothesis pytest pytest-timeout pytest-xdist >&2
+    "$folder/bin/python" -m compileall -qq -j0 "$folder/lib" >/dev/null || true
+    cat "$lock" "$here/pyproject.toml" >"$folder/installed"
+}
+
+test_on_jetpack_6() {
+    if ! command -v micromamba python3.10 >/dev/null; then
+        echo "The tests on Python 3.10 need micromamba or python3.10. Install either." >&2
+        [ -z "${CI:-}" ]
+        return
+    fi
+    need_jetpack_6 "$venv/jetpack-6.2"
+    "$venv/jetpack-6.2/bin/python" -m pytest -q -n 2 --dist loadfile "${box_tests[@]}"
+}
+
+# Only three packages are built on the box. Every other must have a wheel for it.
+lock() {
+    local jetpack=$1 python=$2 glibc=$3
+    {
+        echo "# What a box installs on JetPack $jetpack. Made by ./build.sh lock."
+        "$venv/bin/uv" pip compile -q --no-header --no-annotate "$here/pyproject.toml" \
+            --extra jetson -c "$here/systemd/constraints.txt" \
+            --python-version "$python" --python-platform "aarch64-manylinux_$glibc" \
+            --only-binary :all: --no-binary evdev,jetson-gpio,pycuda
+    } >"$venv/new.lock"
+    mv "$venv/new.lock" "$here/systemd/jetpack-$jetpack.lock"
+}
+
 command=${1:-}
 shift || true
 case $command in
@@ -79,7 +123,22 @@ test)
     mypy
     lint-imports
     shellcheck build.sh systemd/*.sh .ci/run
+    if [ $# = 0 ]; then test_on_jetpack_6; fi
     exec pytest -n 2 --dist loadfile "$@"
+    ;;
+test-box)
+    need_packages "${live_packages[@]}" "${test_packages[@]}" qemu-system-x86 mmdebstrap e2fsprogs
+    need_python test
+    cd "$here"
+    export PATH=$venv/bin:$PATH
+    exec pytest tests/box -m box "$@"
+    ;;
+lock)
+    need_packages python3-venv
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install -q uv
+    lock 6.2 3.10 2_35
+    lock 7.2 3.12 2_39
     ;;
 install | pack | rollback)
     if [ "$command" = pack ] && [ $# != 1 ]; then echo "$usage" >&2 && exit 2; fi

@@ -26,7 +26,11 @@ fail() {
 check_machine() {
     local release=$root/etc/nv_tegra_release
     [ -f "$release" ] || fail "This is not a Jetson. On a PC, use ./build.sh demo."
-    grep -Eq '^# R(36|39) ' "$release" || fail "This needs JetPack 6.2 or 7.2. Flash one of them."
+    case $(head -n 1 "$release") in
+    "# R36 "*) lock=$here/jetpack-6.2.lock ;;
+    "# R39 "*) lock=$here/jetpack-7.2.lock ;;
+    *) fail "This needs JetPack 6.2 or 7.2. Flash one of them." ;;
+    esac
     [ -n "$root" ] || [ "$EUID" = 0 ] || fail "This needs root. Run it with sudo."
 }
 
@@ -43,7 +47,7 @@ pack() {
     [ ! -e "$stick/wheels" ] || fail "$stick already holds an upgrade. Name a new folder."
     builder=$(mktemp -d)
     python3 -m venv "$builder"
-    "$builder/bin/pip" wheel -q -c "$here/constraints.txt" -w "$stick/wheels" "${source_tree}[jetson]"
+    "$builder/bin/pip" wheel -q -c "$lock" -w "$stick/wheels" "${source_tree}[jetson]"
     rm -rf "$builder"
     cp -r "$here" "$source_tree/build.sh" "$stick/"
     (cd "$stick" && sha256sum wheels/* >SHA256SUMS)
@@ -55,8 +59,8 @@ make_release() {
     [ ! -f "$release/whole" ] || return 0
     rm -rf "$release"
     python3 -m venv --system-site-packages "$release" # for TensorRT and PyGObject, from apt
-    "$release/bin/pip" install -q --no-index -f "$stick/wheels" -c "$here/constraints.txt" \
-        'endoscore[jetson]'
+    "$release/bin/pip" install -q --no-index -f "$stick/wheels" -c "$lock" 'endoscore[jetson]' ||
+        fail "Its packages do not install here. A stick must be packed on the same JetPack."
     "$release/bin/endoscore" --version
     cp -r "$here" "$release/systemd"
     sync

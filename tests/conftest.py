@@ -102,8 +102,9 @@ def standins(monkeypatch, fake_libcuda):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests for a GPU are left out, not skipped, unless `-m gpu` asks for them."""
-    if "gpu" not in config.getoption("markexpr"):
-        for_gpu = [item for item in items if item.get_closest_marker("gpu")]
-        config.hook.pytest_deselected(items=for_gpu)
-        items[:] = [item for item in items if item not in for_gpu]
+    """Tests for a GPU or a virtual box are left out, not skipped, unless `-m` asks for them."""
+    for marker in ("gpu", "box"):
+        if marker not in config.getoption("markexpr"):
+            marked = [item for item in items if item.get_closest_marker(marker)]
+            config.hook.pytest_deselected(items=marked)
+            items[:] = [item for item in items if item not in marked]

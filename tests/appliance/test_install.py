@@ -8,6 +8,9 @@ import sys
 import zipfile
 
 import pytest
+import tomlkit
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from PIL import Image
 
 from endoscore.edge.media import phantom
@@ -102,6 +105,27 @@ def test_an_upgrade_that_cannot_finish_leaves_the_box_as_it_was(jetson, mishap):
     assert jetson.build("install", VERSION="2", **mishap).returncode != 0
     assert jetson.link("current") == first
     assert "restart" not in (jetson.root / "log").read_text()
+
+
+@pytest.mark.parametrize(("release", "jetpack"), [("R36", "6.2"), ("R39", "7.2")])
+def test_each_jetpack_packs_and_installs_its_own_lock(tmp_path, release, jetpack):
+    jetson = Jetson(tmp_path)
+    (tmp_path / "etc/nv_tegra_release").write_text(f"# {release} (release), REVISION: 2.0,\n")
+    assert jetson.build("install", VERSION="1").returncode == 0
+    pips = [line for line in (tmp_path / "log").read_text().splitlines() if line.startswith("pip")]
+    assert [f"-c {ROOT}/systemd/jetpack-{jetpack}.lock" in line for line in pips] == [True, True]
+
+
+@pytest.mark.parametrize("jetpack", ["6.2", "7.2"])
+def test_the_lock_has_kept_up_with_the_project(jetpack):
+    lines = (ROOT / f"systemd/jetpack-{jetpack}.lock").read_text().splitlines()
+    locked = dict(line.split("==") for line in lines[1:])
+    project = tomlkit.parse((ROOT / "pyproject.toml").read_text())["project"]
+    for line in (*project["dependencies"], *project["optional-dependencies"]["jetson"], "numpy<2"):
+        wanted = Requirement(line)
+        version = locked.get(canonicalize_name(wanted.name))
+        assert version and version in wanted.specifier, f"{line}: run ./build.sh lock"
+    assert "opencv-python" not in locked  # it would overwrite the headless one's files
 
 
 def test_a_pc_is_not_turned_into_a_box(jetson):
