@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from endoscore.edge.kiosk.toolkit import Gtk, Pango, WebKit2
+from endoscore.edge.media.inputs import STILL_SUFFIXES
 
-SUFFIXES = {".bmp", ".heic", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
 MAX_ROWS = 1000
 GAP_PX = 8
 
@@ -24,7 +24,9 @@ def folders_and_pictures(folder: Path) -> list[Path]:
     with suppress(OSError):
         visible = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
         folders = [path for path in visible if _has_content(path)]
-        pictures = [path for path in visible if path.suffix.lower() in SUFFIXES and path.is_file()]
+        pictures = [
+            path for path in visible if path.suffix.lower() in STILL_SUFFIXES and path.is_file()
+        ]
         return folders + pictures
     return []
 
