@@ -18,6 +18,12 @@
     if (spillPx(box(panel), screen) > SLACK_PX) faults.push(`${name(panel)} is off the screen`);
     const contents = [...panel.children].filter((child) => box(child).width > 0);
     if (contents.some((child) => spillPx(box(child), box(panel)) > SLACK_PX)) faults.push(`${name(panel)} overflows`);
+    const inFlow = contents.filter((child) => getComputedStyle(child).position !== "absolute" && getComputedStyle(child).display !== "inline");
+    const pictures = contents.filter((child) => child.matches("#shown > img, .drawing > svg"));
+    const apart = [...new Set([...inFlow, ...pictures])];
+    if (apart.some((child, at) => apart.slice(at + 1).some((next) => sharedPx(box(child), box(next)) > SLACK_PX))) {
+      faults.push(`parts of ${name(panel)} overlap`);
+    }
     for (const other of panels.slice(place + 1)) {
       if (!panel.contains(other) && sharedPx(box(panel), box(other)) > SLACK_PX) faults.push(`${name(panel)} overlaps ${name(other)}`);
     }

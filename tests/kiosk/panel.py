@@ -61,7 +61,8 @@ class Panel:
     def inspect(self, name):
         self.keep_picture(name)
         assert self.evaluate("[innerWidth, innerHeight]") == SIZE
-        assert self.evaluate(LAYOUT_FAULTS) == []
+        faults = self.evaluate(LAYOUT_FAULTS)
+        assert faults == [], f"{name}: {faults}"
 
 
 @contextmanager
