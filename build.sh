@@ -4,6 +4,8 @@ set -euo pipefail
 
 usage="usage: ./build.sh demo [RECORDING]   run the whole box on this computer
        ./build.sh test [PYTEST OPTIONS]   run every check
+       ./build.sh test-box [OPTIONS]      as root, install and boot a box in a virtual machine
+       ./build.sh lock                    choose anew the package versions that boxes install
        ./build.sh install                 make this Jetson a box, or upgrade it
        ./build.sh pack FOLDER             on a Jetson, make an upgrade for boxes with no network
        ./build.sh rollback                go back to the version before"
@@ -19,7 +21,10 @@ live_packages=(
 )
 test_packages=(
     age chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
+    gir1.2-gtk-3.0 gir1.2-webkit2-4.1 openssl xdotool
 )
+# Quick, and with no need of PyTorch. They run again on the versions that JetPack 6.2 gets.
+box_tests=(tests/edge/test_{buttons,live,pixels,ring,session}.py tests/engines/test_tensorrt.py)
 
 need_packages() {
     if dpkg -s "$@" >/dev/null 2>&1; then return; fi
@@ -52,7 +57,58 @@ need_python() {
 # share an environment get a folder each.
 need_nvidia() {
     local folder=$venv/nvidia/$1
-    [ -d "$folder" ] || "$venv/bin/pip" install -q --no-deps --target "$folder" "$2" >&2
+    [ -d "$folder" ] || "$venv/bin/pip" install -q --no-deps --target "$folder" "${@:2}" >&2
+}
+
+# A real FHIR transaction engine. Debian's npm conflicts with Node from anywhere else.
+need_medplum() {
+    local folder=$venv/medplum lock=$here/tests/medplum/package-lock.json
+    command -v npm >/dev/null || need_packages nodejs npm
+    if cmp -s "$lock" "$folder/installed"; then return; fi
+    mkdir -p "$folder"
+    cp "$here"/tests/medplum/package*.json "$folder"
+    npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+    cp "$lock" "$folder/installed"
+}
+
+# JetPack 6.2's Python and its lock, less what compiles only against CUDA.
+need_jetpack_6() {
+    local folder=$1 lock=$here/systemd/jetpack-6.2.lock
+    if cat "$lock" "$here/pyproject.toml" | cmp -s - "$folder/installed"; then return; fi
+    echo "Installing Python 3.10 with JetPack 6.2's packages ..." >&2
+    rm -rf "$folder"
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$folder" --override-channels -c conda-forge python=3.10 pip >&2
+    else
+        python3.10 -m venv "$folder"
+    fi
+    "$folder/bin/python" -m pip install -q -c "$lock" -e "${here}[live]" \
+        hypothesis pytest pytest-timeout pytest-xdist >&2
+    "$folder/bin/python" -m compileall -qq -j0 "$folder/lib" >/dev/null || true
+    cat "$lock" "$here/pyproject.toml" >"$folder/installed"
+}
+
+test_on_jetpack_6() {
+    if ! command -v micromamba python3.10 >/dev/null; then
+        echo "The tests on Python 3.10 need micromamba or python3.10. Install either." >&2
+        [ -z "${CI:-}" ]
+        return
+    fi
+    need_jetpack_6 "$venv/jetpack-6.2"
+    "$venv/jetpack-6.2/bin/python" -m pytest -q -n 2 --dist loadfile "${box_tests[@]}"
+}
+
+# Only three packages are built on the box. Every other must have a wheel for it.
+lock() {
+    local jetpack=$1 python=$2 glibc=$3
+    {
+        echo "# What a box installs on JetPack $jetpack. Made by ./build.sh lock."
+        "$venv/bin/uv" pip compile -q --no-header --no-annotate "$here/pyproject.toml" \
+            --extra jetson -c "$here/systemd/constraints.txt" \
+            --python-version "$python" --python-platform "aarch64-manylinux_$glibc" \
+            --only-binary :all: --no-binary evdev,jetson-gpio,pycuda
+    } >"$venv/new.lock"
+    mv "$venv/new.lock" "$here/systemd/jetpack-$jetpack.lock"
 }
 
 command=${1:-}
@@ -66,10 +122,13 @@ demo)
 test)
     need_packages "${live_packages[@]}" "${test_packages[@]}"
     need_python test
+    need_medplum
     if [ "$(uname -m)" = x86_64 ]; then
         need_nvidia nvrtc-12.6 'nvidia-cuda-nvrtc-cu12==12.6.*'
         need_nvidia tensorrt-10.3 'tensorrt-cu12-bindings==10.3.0'
         need_nvidia tensorrt-10.16 'tensorrt-cu12-bindings==10.16.*'
+        need_nvidia cuda-12.6 'nvidia-cuda-runtime-cu12==12.6.*'
+        need_nvidia tensorrt-rtx-1.7 'tensorrt-rtx-cu12-libs==1.7.*' 'tensorrt-rtx-cu12-bindings==1.7.*'
     fi
     cd "$here"
     export PATH=$venv/bin:$PATH
@@ -77,8 +136,23 @@ test)
     ruff format --check
     mypy
     lint-imports
-    shellcheck build.sh systemd/appliance.sh .ci/run
+    shellcheck build.sh systemd/*.sh .ci/run
+    if [ $# = 0 ]; then test_on_jetpack_6; fi
     exec pytest -n 2 --dist loadfile "$@"
+    ;;
+test-box)
+    need_packages "${live_packages[@]}" "${test_packages[@]}" qemu-system-x86 mmdebstrap e2fsprogs
+    need_python test
+    cd "$here"
+    export PATH=$venv/bin:$PATH
+    exec pytest tests/box -m box "$@"
+    ;;
+lock)
+    need_packages python3-venv
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install -q uv
+    lock 6.2 3.10 2_35
+    lock 7.2 3.12 2_39
     ;;
 install | pack | rollback)
     if [ "$command" = pack ] && [ $# != 1 ]; then echo "$usage" >&2 && exit 2; fi

@@ -1,7 +1,11 @@
 """TLS certificates and HTTP requests, for tablets, the hub and FHIR servers."""
 
+import socket
+import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timezone
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,19 @@ TRY_AGAIN = (408, 425, 429)
 MAX_REASON_LETTERS = 300
 
 
+def _own_names() -> x509.SubjectAlternativeName:
+    """Browsers ignore the common name, and compare the address that was typed with these."""
+    host = socket.gethostname().lower()
+    hosts = {host, f"{host}.local", "localhost"}
+    addresses = {"127.0.0.1"}
+    with suppress(OSError):
+        listed = subprocess.run(["hostname", "-I"], capture_output=True, text=True)
+        addresses.update(listed.stdout.split())
+    names: list[x509.GeneralName] = [x509.DNSName(name) for name in sorted(hosts) if name.isascii()]
+    names += [x509.IPAddress(ip_address(address)) for address in sorted(addresses)]
+    return x509.SubjectAlternativeName(names)
+
+
 def _self_signed() -> bytes:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "endoscore")])
@@ -26,6 +43,9 @@ def _self_signed() -> bytes:
     builder = x509.CertificateBuilder(
         name, name, key.public_key(), x509.random_serial_number(), start, end
     )
+    builder = builder.add_extension(_own_names(), critical=False)
+    for_servers = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH])
+    builder = builder.add_extension(for_servers, critical=False)
     pem = serialization.Encoding.PEM
     private = key.private_bytes(
         pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -50,6 +70,15 @@ def check_status(peer: str, status: int, reason: str) -> None:
         raise UnreachableError(f"{peer} is busy or broken (HTTP {status}){because}")
     if status >= 300:
         raise RefusedError(f"{peer} refused it (HTTP {status}){because}")
+
+
+def named_certificate(path: Path) -> str:
+    """As `own_certificate`, but replace one that names no host. Not for one that peers pin."""
+    if path.exists():
+        extensions = x509.load_pem_x509_certificate(path.read_bytes()).extensions
+        if not any(isinstance(each.value, x509.SubjectAlternativeName) for each in extensions):
+            write_whole(path, _self_signed(), private=True)
+    return own_certificate(path)
 
 
 def post(

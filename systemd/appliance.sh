@@ -11,7 +11,7 @@ units=$root/etc/systemd/system
 
 packages=(
     nvidia-jetpack build-essential python3-dev python3-venv python3-gi busybox v4l-utils cage seatd
-    dbus epiphany-browser
+    dbus xwayland gir1.2-gtk-3.0 gir1.2-webkit2-4.1 fonts-dejavu-core exfat-fuse
     gir1.2-gstreamer-1.0 gir1.2-gst-plugins-base-1.0
     gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
     gstreamer1.0-plugins-ugly gstreamer1.0-libav
@@ -26,7 +26,11 @@ fail() {
 check_machine() {
     local release=$root/etc/nv_tegra_release
     [ -f "$release" ] || fail "This is not a Jetson. On a PC, use ./build.sh demo."
-    grep -Eq '^# R(36|39) ' "$release" || fail "This needs JetPack 6.2 or 7.2. Flash one of them."
+    case $(head -n 1 "$release") in
+    "# R36 "*) lock=$here/jetpack-6.2.lock ;;
+    "# R39 "*) lock=$here/jetpack-7.2.lock ;;
+    *) fail "This needs JetPack 6.2 or 7.2. Flash one of them." ;;
+    esac
     [ -n "$root" ] || [ "$EUID" = 0 ] || fail "This needs root. Run it with sudo."
 }
 
@@ -43,7 +47,7 @@ pack() {
     [ ! -e "$stick/wheels" ] || fail "$stick already holds an upgrade. Name a new folder."
     builder=$(mktemp -d)
     python3 -m venv "$builder"
-    "$builder/bin/pip" wheel -q -c "$here/constraints.txt" -w "$stick/wheels" "${source_tree}[jetson]"
+    "$builder/bin/pip" wheel -q -c "$lock" -w "$stick/wheels" "${source_tree}[jetson]"
     rm -rf "$builder"
     cp -r "$here" "$source_tree/build.sh" "$stick/"
     (cd "$stick" && sha256sum wheels/* >SHA256SUMS)
@@ -55,8 +59,8 @@ make_release() {
     [ ! -f "$release/whole" ] || return 0
     rm -rf "$release"
     python3 -m venv --system-site-packages "$release" # for TensorRT and PyGObject, from apt
-    "$release/bin/pip" install -q --no-index -f "$stick/wheels" -c "$here/constraints.txt" \
-        'endoscore[jetson]'
+    "$release/bin/pip" install -q --no-index -f "$stick/wheels" -c "$lock" 'endoscore[jetson]' ||
+        fail "Its packages do not install here. A stick must be packed on the same JetPack."
     "$release/bin/endoscore" --version
     cp -r "$here" "$release/systemd"
     sync
@@ -70,13 +74,12 @@ prepare_system() {
         getent passwd $user >/dev/null ||
             useradd --system --user-group --home-dir /var/lib/$user --shell /usr/sbin/nologin $user
     done
-    mkdir -p "$data" "$root/media" "$root"/etc/{modprobe.d,modules-load.d} "$root/usr/local/bin"
+    mkdir -p "$data" "$root/media" "$root/etc/modprobe.d" "$root/usr/local/bin"
     [ -f "$data/settings.toml" ] || cp "$here/settings.toml" "$data/"
     chmod 700 "$data"
     chown -R endoscore: "$data"
     # The monitor is driven directly, with no desktop.
     echo 'options nvidia-drm modeset=1' >"$root/etc/modprobe.d/endoscore.conf"
-    echo nvidia-drm >"$root/etc/modules-load.d/endoscore.conf"
     systemctl set-default multi-user.target
     usermod -aG video,render,gpio,input endoscore
     ln -sfn /opt/endoscore/current/bin/endoscore "$root/usr/local/bin/endoscore"
@@ -124,6 +127,8 @@ install() {
     make_release "$stick" "$release"
     [ "$stick" = "$source_tree" ] || rm -rf "$stick"
     prepare_system
+    # Before the engine is built, since TensorRT chooses its kernels by timing them.
+    bash "$here/power.sh" || echo "The clocks could not be set. The box will be slower." >&2
     runuser -u endoscore -- "$release/bin/endoscore" engine build --data "$data"
     refuse_during_procedure
     switch_to "$release"
