@@ -84,7 +84,7 @@ def text(pictures: list[Array]) -> None:
     readable = []
     covered = []
     for seed, picture in enumerate(pictures):
-        rng = np.random.default_rng([1, seed])
+        rng = np.random.default_rng([2, seed])
         clean, area = composed(picture, rng)
         screen, name, ink = with_a_name(clean, area, rng)
         legible += bool(ink.any() and is_readable(screen, name, ink))

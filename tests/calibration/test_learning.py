@@ -309,11 +309,10 @@ def test_uceis_needs_only_labels_and_a_scale(browser, store, tmp_path, monkeypat
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/cases/1")
         expect(page.locator("h1")).to_contain_text("UCEIS")
-        for name in ("2 lost", "3 frank", "3 deep"):
-            tap(page.locator("article").first, name)
-            expect(
-                page.locator("article").first.get_by_role("button", name=name)
-            ).to_have_attribute("aria-pressed", "true")
+        for descriptor, name in zip(looks[21], ("2 lost", "3 frank", "3 deep"), strict=True):
+            tap(page, f"{descriptor} {name}")
+            key = page.get_by_role("button", name=f"{descriptor} {name}")
+            expect(key).to_have_attribute("aria-pressed", "true")
         expect(page.locator("h1")).to_contain_text("UCEIS 8")
         inspect_at_each_size(page, "uceis")
     assert sign(client_of(store.data), 1, grade=8).status_code == 303

@@ -178,8 +178,8 @@ def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
         assert all(
             fields.why_unreadable(picture).startswith(cause) for cause, picture in corrupted.items()
         )
-    cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(fields[0])).astype(np.uint16) * 257)
-    assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(fields[0]))
+    cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(paths[0])).astype(np.uint16) * 257)
+    assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(paths[0]))
     negative = read_field(shared / "data/fluorescence/NEG/NEG-2.png")
     cv2.imwrite(str(tmp_path / "a.tif"), (16 * negative).astype(np.uint16))  # a 12-bit camera
     assert not fields.why_unreadable(read_field(tmp_path / "a.tif"))

@@ -24,7 +24,11 @@ from endoscore.calibration.programs.hysteroscopy.classes import neoplastic_among
 from endoscore.calibration.training.loop import TrainingConfig
 from endoscore.edge.programs.hysteroscopy import clinical
 from endoscore.edge.programs.hysteroscopy.detections import lesions_in
-from endoscore.edge.programs.hysteroscopy.manifest import HysteroscopyManifest
+from endoscore.edge.programs.hysteroscopy.manifest import (
+    NEOPLASTIC_COLOUR,
+    OTHER_COLOURS,
+    HysteroscopyManifest,
+)
 from endoscore.edge.programs.hysteroscopy.tracking import HOLD_S, LesionReader
 from endoscore.edge.programs.registry import open_bundle
 from endoscore.edge.scoring.analysis import Analysis
@@ -323,12 +327,7 @@ def test_live_outlines_review_and_the_report(model, clip, key, browser, store, t
         time.sleep(1)
         box.signal_scorer(signal.SIGCONT)
         box.process.wait(40)
-    colours = np.array(
-        [
-            ImageColor.getrgb(one)
-            for one in (clinical.NEOPLASTIC_COLOUR, *clinical.OTHER_COLOURS[:2])
-        ]
-    )
+    colours = np.array([ImageColor.getrgb(one) for one in (NEOPLASTIC_COLOUR, *OTHER_COLOURS[:2])])
     with av.open(str(tmp_path / "out.mkv")) as file:
         pictures = [
             frame.to_ndarray(format="rgb24")[SMALL_PICTURE.slices] for frame in file.decode(video=0)

@@ -45,7 +45,7 @@ def model(ratings):
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
         patched.setattr(train, "INPUT_SIZE", 64)
         patched.setattr(train, "DRAWS", 15)
-        patched.setattr(train, "HEAD_RATE", 0.01)
+        patched.setattr(train, "HEAD_LEARNING_RATE", 0.01)
         in_process(
             "train", ratings, "--program", "skin", "--out", ratings.with_name(".model"), *TINY
         )
