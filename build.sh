@@ -24,7 +24,11 @@ test_packages=(
     gir1.2-gtk-3.0 gir1.2-webkit2-4.1 xdotool
 )
 # Quick, and with no need of PyTorch. They run again on the versions that JetPack 6.2 gets.
-box_tests=(tests/edge/test_{buttons,live,pixels,ring,session}.py tests/engines/test_tensorrt.py)
+box_tests=(
+    tests/edge/test_{backup,buttons,dicom_in,pixels,released,ring,session,signed_record}.py
+    tests/edge/test_live.py::test_the_box_runs_whole_on_the_tensorrt_stand_ins
+    tests/appliance/test_certificate.py tests/engines/test_tensorrt.py tests/webui/test_sign_in.py
+)
 
 need_packages() {
     if dpkg -s "$@" >/dev/null 2>&1; then return; fi
@@ -72,7 +76,7 @@ need_jetpack_6() {
         python3.10 -m venv "$folder"
     fi
     "$folder/bin/python" -m pip install -q -c "$lock" -e "${here}[live]" \
-        hypothesis pytest pytest-timeout pytest-xdist >&2
+        fhir.resources hypothesis Jetson.GPIO pytest pytest-timeout pytest-xdist >&2
     "$folder/bin/python" -m compileall -qq -j0 "$folder/lib" >/dev/null || true
     cat "$lock" "$here/pyproject.toml" >"$folder/installed"
 }

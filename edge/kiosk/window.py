@@ -6,6 +6,7 @@ from endoscore.edge.kiosk.chooser import PictureChooser
 from endoscore.edge.kiosk.toolkit import GLib, Gtk, WebKit2
 
 RETRY_MS = 1000
+HUNG_AFTER_S = 30
 STYLE = b"""
 window, viewport { background: #111; color: #eee; font-size: 22px; }
 button { background: #333; color: #eee; border: none; box-shadow: none; text-shadow: none;
@@ -18,10 +19,11 @@ button:disabled { background: #222; color: #888; }
 class KioskWindow(Gtk.Window):
     """Shows `home`, which ends in a slash, and goes back to it after any failure."""
 
-    def __init__(self, home: str, usb: Path) -> None:
+    def __init__(self, home: str, usb: Path, hung_after_s: int = HUNG_AFTER_S) -> None:
         super().__init__(title="endoscore", decorated=False)
         self._home = home
         self._is_retry_due = False
+        self._is_answer_due = False
         self.view = self._make_view()
         self.chooser = PictureChooser(usb, on_close=lambda: self._show("page"))
         self.screens = Gtk.Stack(homogeneous=False)
@@ -32,6 +34,7 @@ class KioskWindow(Gtk.Window):
         self.connect("delete-event", lambda *_: True)
         self._fill_the_screen()
         self.view.load_uri(home)
+        GLib.timeout_add_seconds(hung_after_s, self._end_if_hung)
 
     def _make_view(self) -> WebKit2.WebView:
         # Ephemeral, so that no name or picture is written to a cache.
@@ -44,7 +47,6 @@ class KioskWindow(Gtk.Window):
         view.connect("load-changed", self._load_changed)
         view.connect("load-failed", self._load_failed)
         view.connect("web-process-terminated", lambda *_: self._retry())
-        view.connect("notify::is-web-process-responsive", self._end_if_hung)
         view.connect("run-file-chooser", self._choose)
         return view
 
@@ -95,9 +97,18 @@ class KioskWindow(Gtk.Window):
             self._retry()
         return True
 
-    def _end_if_hung(self, view: WebKit2.WebView, _: object) -> None:
-        if not view.get_is_web_process_responsive():
-            view.terminate_web_process()
+    def _end_if_hung(self) -> bool:
+        """WebKit's own check waits for input, and meanwhile an old grade would stay showing."""
+        if self._is_answer_due:
+            self._is_answer_due = False
+            self.view.terminate_web_process()
+        elif self.screens.get_visible_child_name() == "page":
+            self._is_answer_due = True
+            self.view.evaluate_javascript("0", -1, None, None, None, self._answered)
+        return GLib.SOURCE_CONTINUE
+
+    def _answered(self, *_: object) -> None:
+        self._is_answer_due = False
 
     def _retry(self) -> None:
         self._show("waiting")

@@ -7,7 +7,7 @@ from pathlib import Path
 from endoscore.edge.kiosk.toolkit import GLib, Gtk
 from endoscore.edge.kiosk.window import KioskWindow
 
-window = KioskWindow(sys.argv[1], Path(sys.argv[2]))
+window = KioskWindow(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
 
 
 def answer(value):
@@ -42,6 +42,8 @@ def asked(*_):
         answer(sum(each.get_visible() for each in Gtk.Window.list_toplevels()))
     elif kind == "close":
         answer(window.close())
+    elif kind == "hang":
+        answer(window.view.evaluate_javascript("for (;;);", -1, None, None, None, None))
     elif kind == "crash":
         answer(window.view.terminate_web_process())
     return True

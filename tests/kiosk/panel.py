@@ -15,6 +15,7 @@ from tests.support import until
 
 SIZE = [1024, 600]
 BETWEEN_TAPS_S = 0.7  # the pages ignore the second of a double tap
+DRIVEN = Path(__file__).with_name("driven.py")
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 MIDDLE_OF = """(() => {
     const box = document.querySelector(%s).getBoundingClientRect();
@@ -34,9 +35,16 @@ class Panel:
     def evaluate(self, script):
         return self.ask("script", script)
 
+    def text(self):
+        if self.ask("screen") != "page":
+            return ""
+        return self.evaluate("document.readyState == 'complete' && document.body.innerText") or ""
+
     def shows(self, text):
-        script = "document.readyState == 'complete' && document.body.innerText"
-        until(lambda: self.ask("screen") == "page" and text in (self.evaluate(script) or ""), 60)
+        deadline = time.monotonic() + 45
+        while text not in (shown := self.text()):
+            assert time.monotonic() < deadline, f"no {text!r} in {shown!r}"
+            time.sleep(0.1)
 
     def xdotool(self, *arguments):
         environment = os.environ | {"DISPLAY": self.display}
@@ -75,10 +83,10 @@ def started(*command, **how):
 
 
 @contextmanager
-def kiosk(address, usb):
+def kiosk(address, usb, hung_after_s=30):
     with started("Xvfb", "-displayfd", "1", "-screen", "0", "{}x{}x24".format(*SIZE)) as server:
         display = f":{int(server.stdout.readline())}"
         environment = os.environ | {"DISPLAY": display, "GDK_BACKEND": "x11", "NO_AT_BRIDGE": "1"}
-        command = sys.executable, Path(__file__).with_name("driven.py"), f"{address}/", usb
+        command = sys.executable, DRIVEN, f"{address}/", usb, str(hung_after_s)
         with started(*command, stdin=PIPE, env=environment) as process:
             yield Panel(display, process)

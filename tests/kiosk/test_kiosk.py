@@ -86,7 +86,10 @@ def test_photographs_are_added_from_either_stick(store, key, tmp_path):
 def test_it_waits_for_the_box_comes_back_and_never_leaves(store, tmp_path):
     port = free_port()
     home = f"http://127.0.0.1:{port}"
-    with kiosk(home, tmp_path) as panel, socket.create_server(("127.0.0.1", 0)) as elsewhere:
+    with (
+        kiosk(home, tmp_path, hung_after_s=5) as panel,
+        socket.create_server(("127.0.0.1", 0)) as elsewhere,
+    ):
         assert panel.ask("screen") == "waiting"
         with started(*ENDOSCORE, "web", "--data", store.data, "--port", str(port)):
             panel.shows("Start")
@@ -102,10 +105,12 @@ def test_it_waits_for_the_box_comes_back_and_never_leaves(store, tmp_path):
             with pytest.raises(BlockingIOError):
                 elsewhere.accept()
 
-            panel.ask("crash")
-            until(lambda: panel.ask("screen") == "waiting")
-            panel.shows("Start")
-            assert not panel.evaluate("window.isTheSamePage")
+            for mishap in ("crash", "hang"):
+                panel.evaluate("window.isTheSamePage = true")
+                panel.ask(mishap)
+                until(lambda: panel.ask("screen") == "waiting")
+                panel.shows("Start")
+                assert not panel.evaluate("window.isTheSamePage")
         panel.tap("[href='/history']")
         until(lambda: panel.ask("screen") == "waiting")
         with started(*ENDOSCORE, "web", "--data", store.data, "--port", str(port)):
