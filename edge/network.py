@@ -12,6 +12,7 @@ import urllib3
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from endoscore.disk import write_whole
 from endoscore.errors import RefusedError, UnreachableError
@@ -42,7 +43,7 @@ def _self_signed() -> bytes:
         name, name, key.public_key(), x509.random_serial_number(), start, end
     )
     builder = builder.add_extension(_own_names(), critical=False)
-    for_servers = x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH])
+    for_servers = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH])
     builder = builder.add_extension(for_servers, critical=False)
     pem = serialization.Encoding.PEM
     private = key.private_bytes(
