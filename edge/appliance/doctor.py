@@ -128,16 +128,17 @@ class Doctor:
 
     def monitor(self) -> CheckResult:
         settings = self._settings
-        if self._has_no_card() or settings.kiosk_has_the_output:
-            return CheckResult("skip", "the box shows no picture")
-        if settings.display.output != "monitor":
-            return CheckResult("skip", f"the picture goes to {settings.display.output}")
-        running = locks.is_running(self._data, ("video",))
-        problem = Shared.open(self._data).signal.monitor_problem if running else ""
-        output = find_output(settings)
-        if problem or output is None:
-            advice = "Check its cable, that no desktop runs, and display.card."
-            return CheckResult("fail", problem or "no monitor is connected", advice)
+        advice = "Check its cable, that no desktop runs, and display.card."
+        if locks.is_running(self._data, ("video",)):
+            signal = Shared.open(self._data).signal
+            if signal.monitor_problem:
+                return CheckResult("fail", signal.monitor_problem, advice)
+            return CheckResult("ok", f"the box adds {signal.delay_ms:g} ms to the picture")
+        has_monitor = settings.display.output == "monitor" and not settings.kiosk_has_the_output
+        if self._has_no_card() or not has_monitor:
+            return CheckResult("skip", "the box drives no monitor")
+        if not (output := find_output(settings)):
+            return CheckResult("fail", "no monitor is connected", advice)
         return CheckResult("ok", f"{output.screen.width}x{output.screen.height} on {output.name}")
 
     def engine(self) -> CheckResult:

@@ -88,9 +88,9 @@ def test_commissioning_asks_the_engineer_and_writes_a_report(tmp_path):
 
 def test_a_case_that_a_power_cut_ended_is_not_shown_as_recording(store, bundle):
     procedure = store_procedure(store, bundle)
-    store.rows("UPDATE procedures SET state = 'recording' WHERE id = ?", procedure)
     client, shared = client_of(store.data), Shared.open(store.data)
     with hold(store.data, "video"):
+        store.rows("UPDATE procedures SET state = 'recording' WHERE id = ?", procedure)
         shared.status = Status("starting", procedure=procedure)  # only the scorer has restarted
         assert client.get("/now").json["recording"] == procedure
         shared.status = Status("starting")
