@@ -20,6 +20,7 @@ STRIDE = 32
 LEVELS = (0.15, 0.6)
 # The detector marks the core of a line. As shares of the picture, how thick that may be.
 SMALL_CORE, LARGEST_CORE = 0.025, 0.13
+THINNEST_CORE = 2.5  # pixels; the smallest legible line has a thicker one
 SHORT_LINE, LONG_LINE = 2.5, 5.5  # in thicknesses
 LEVEL_WITHIN_DEGREES = 4
 MARGIN = 1.0  # around the core, in its own thickness
@@ -57,7 +58,8 @@ class _Mark:
         """A small false mark costs little. A large one hides mucosa, so it must be borne out."""
         own = probabilities[self.box.slices][self._inside]
         if self._share < SMALL_CORE:
-            return own.max() > 0.5
+            is_a_speck = self.thickness < THINNEST_CORE or self._length < 2 * self.thickness
+            return own.max() > (0.95 if is_a_speck else 0.6)
         least = 0.6 if self._length > SHORT_LINE * self.thickness else 0.85
         if self._share >= LARGEST_CORE or own.mean() <= least:
             return False
