@@ -44,7 +44,7 @@ def model(ratings):
     """A tiny network, which learns the plainest signs and must withhold the rest."""
     with from_scratch(), pytest.MonkeyPatch.context() as patched:
         patched.setattr(train, "INPUT_SIZE", 64)
-        patched.setattr(train, "DRAWS", 15)
+        patched.setattr(train, "DRAWS", 40)
         patched.setattr(train, "HEAD_LEARNING_RATE", 0.01)
         in_process(
             "train", ratings, "--program", "skin", "--out", ratings.with_name(".model"), *TINY
@@ -111,7 +111,7 @@ def test_a_sign_is_reported_only_if_it_passed(model, ratings, tmp_path):
     passed = {one.key for one in signs if not one.withheld}
     assert len(signs) == 13 > len(passed) > 0
     [result] = in_process("score", ratings.with_name("0.jpg"), "--model", model, "--json").records
-    assert set(result["signs"]) == passed == set(signs.SIGNS) - set(result["withheld"])
+    assert set(result["signs"]) == passed == {one.key for one in signs} - set(result["withheld"])
     assert all({"code", "system", "value", "scale"} <= set(one) for one in result["signs"].values())
     assert len([Observation.model_validate(one) for one in result["fhir"]]) == len(passed)
     fresh = drawn.skin_set(tmp_path, 24, seed=1)
@@ -186,7 +186,7 @@ def test_a_photograph_is_added_corrected_scored_and_exported(
     with serving(store.data) as address, touchscreen(browser, address) as page:
         page.goto("/")
         tap(page, "Skin")
-        inspect_at_each_size(page, "add", "Add")
+        inspect_at_each_size(page, "add", "add pictures")
         page.locator("[type=file]").set_input_files([tmp_path / "a.jpg", tmp_path / "dark.jpg"])
         expect(page.locator("[role=alert]")).to_contain_text("too dark. Retake")
         for question, choice in (
