@@ -74,7 +74,7 @@ def test_from_the_button_to_the_signature(browser, tmp_path):
         with page.expect_download(timeout=60_000) as download:
             tap(page, "Support file")
         support = Path(download.value.path()).read_text()
-        assert len(json.loads(support)["checks"]) == 10
+        assert len(json.loads(support)["checks"]) == 11
         assert "1960" not in json.dumps(json.loads(support)["settings"])
         assert json.dumps("ЯН")[1:-1] not in support
         inspect_at_each_size(page, "engineer")
