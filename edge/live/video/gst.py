@@ -21,6 +21,12 @@ __all__ = ["GLib", "Gst", "GstVideo", "cause_of", "copy_into", "parse"]
 
 Gst.init(None)
 
+# PyGObject makes each class at its first use, and two threads that race to do so spoil it for good.
+for _module in (Gst, GstVideo):
+    for _name in dir(_module):
+        if _name[0].isupper() and not _name.isupper():
+            getattr(_module, _name, None)
+
 _extract = ctypes.CDLL("libgstreamer-1.0.so.0").gst_buffer_extract
 _extract.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_size_t]
 _extract.restype = ctypes.c_size_t
