@@ -23,7 +23,7 @@ SMALL_CORE, LARGEST_CORE = 0.025, 0.13
 THINNEST_CORE = 2.5  # pixels; the smallest legible line has a thicker one
 SHORT_LINE, LONG_LINE = 2.5, 5.5  # in thicknesses
 LEVEL_WITHIN_DEGREES = 4
-MARGIN = 1.0  # around the core, in its own thickness
+MARGIN = 0.85  # around the core, in its own thickness
 
 
 @cache

@@ -90,7 +90,7 @@ def test_a_case_that_a_power_cut_ended_is_not_shown_as_recording(store, bundle):
     procedure = store_procedure(store, bundle)
     client, shared = client_of(store.data), Shared.open(store.data)
     with hold(store.data, "video"):
-        store.rows("UPDATE procedures SET state = 'recording' WHERE id = ?", procedure)
+        store.rows("UPDATE procedures SET state = 'recording', summary = NULL")
         shared.status = Status("starting", procedure=procedure)  # only the scorer has restarted
         assert client.get("/now").json["recording"] == procedure
         shared.status = Status("starting")

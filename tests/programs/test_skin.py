@@ -196,9 +196,9 @@ def test_a_photograph_is_added_corrected_scored_and_exported(
             ("desquamation", "1"),
         ):
             page.locator(f".topics [href$='question={question}']").tap()
-            button = page.locator(f"form:has([value={question}]) button[value='{choice}']")
-            button.tap()
-            expect(button).to_have_attribute("aria-pressed", "true")
+            keys = page.locator(f"form:has([value={question}])")
+            keys.locator(f"button[value='{choice}']").tap()
+            expect(keys.locator("[aria-pressed=true]")).to_contain_text(choice)
         inspect_at_each_size(page, "skin")
         tap(page, "Report")
         page.get_by_text("PASI").tap()
