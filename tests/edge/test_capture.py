@@ -57,7 +57,7 @@ class Bridge:
             card.QUERYCAP: struct.pack("16s32s40xI", b"tegra-video", b"vi-output, tc358743", 1),
             card.G_FMT: struct.pack("20xI", self.field),
             card.G_EDID: struct.pack("8xI", self.edid_blocks),
-            card.QUERY_DV_TIMINGS: struct.pack("=4xIII", *self.mode),
+            card.QUERY_DV_TIMINGS: struct.pack("=4xIII116x", *self.mode),
         }.get(request, b"")
 
 
@@ -129,7 +129,7 @@ def test_a_lost_signal_never_looks_live_and_the_picture_returns(platform, bridge
 
         bridge.mode = (720, 576, 1)
         until(lambda: seen.is_white and shared.signal.mode.startswith("720x576i"))
-        until(lambda: seen.lit == pytest.approx(360 * 720 / 576, abs=2))
+        until(lambda: seen.lit == pytest.approx(360 * 4 / 3, abs=2))
         assert shared.ring.take().interlaced
 
         before, cable = shared.ring.written, cable_of(process)
@@ -268,6 +268,10 @@ def test_the_requests_are_those_of_the_kernels_header():
     names += ("G_FMT",)
     facts = [f"VIDIOC_{name} == {getattr(card, name)}u" for name in names]
     facts += [
+        "offsetof(struct v4l2_dv_timings, bt.flags) == 68",
+        "offsetof(struct v4l2_dv_timings, bt.picture_aspect) == 72",
+        "offsetof(struct v4l2_format, fmt.pix.pixelformat) == 16",
+        f"V4L2_DV_FL_HAS_PICTURE_ASPECT == {card.HAS_PICTURE_ASPECT}",
         "offsetof(struct v4l2_format, fmt.pix.field) == 20",
         f"V4L2_FIELD_ALTERNATE == {card.FIELD_ALTERNATE}",
         "offsetof(struct v4l2_capability, device_caps) == 88",

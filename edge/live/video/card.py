@@ -6,6 +6,7 @@ import os
 import select
 import struct
 import subprocess
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,9 @@ QUERYCAP, REQBUFS, G_FMT = 0x80685600, 0xC0145608, 0xC0D05604
 QUERY_DV_TIMINGS, S_DV_TIMINGS = 0x80845663, 0xC0845657
 G_EDID, SUBSCRIBE_EVENT = 0xC0285628, 0x4020565A
 CAN_CAPTURE, EVENT_SOURCE_CHANGE, FIELD_ALTERNATE = 1, 5, 7
+HAS_PICTURE_ASPECT = 1 << 7
+SD_WIDTH = 720
+PIXEL_FORMATS = {b"UYVY": "UYVY", b"YUYV": "YUY2", b"NV12": "NV12"}  # with GStreamer's names
 NOT_OFFERED = errno.ENOTTY, errno.ENODATA
 
 OPEN_CAUSES = {
@@ -42,12 +46,21 @@ class Mode(NamedTuple):
     width: int
     height: int
     interlaced: bool
-    alternates: bool  # each field comes in a buffer of its own
+    pixel_aspect: Fraction
+    field_format: str  # if each field comes in a buffer of its own
 
 
 def _ioctl(descriptor: int, request: int, start: bytes = b"") -> bytes:
     """Send a structure that begins with `start`. The request's number holds its size."""
     return fcntl.ioctl(descriptor, request, start.ljust(request >> 16 & 0x3FFF, b"\0"))
+
+
+def _shape_of(timings: bytes, width: int, height: int) -> Fraction:
+    """Return the picture's width over its height. Pixels of standard definition are not square."""
+    flags, across, down = struct.unpack_from("=68xIII", timings)
+    if flags & HAS_PICTURE_ASPECT and across and down:
+        return Fraction(across, down)
+    return Fraction(4, 3) if width == SD_WIDTH else Fraction(width, height)
 
 
 class Card:
@@ -117,18 +130,23 @@ class Card:
         except OSError:
             pass  # then a change shows as frames that stop
         width, height, interlaced = struct.unpack_from("=4xIII", timings)
-        return Mode(width, height, bool(interlaced), bool(interlaced) and self._alternates())
+        if not (width and height):
+            raise NoSignal(f"{self.path}: {SIGNAL_CAUSES[errno.ENOLINK]}.")
+        pixel_aspect = _shape_of(timings, width, height) * height / width
+        field_format = self._field_format() if interlaced else ""
+        return Mode(width, height, bool(interlaced), pixel_aspect, field_format)
 
     def _no_signal(self, error: OSError) -> NoSignal:
         cause = SIGNAL_CAUSES.get(error.errno or 0, f"{error.strerror}. Replug the card")
         return NoSignal(f"{self.path}: {cause}.")
 
-    def _alternates(self) -> bool:
+    def _field_format(self) -> str:
         try:
-            [field] = struct.unpack_from("20xI", self._ask(G_FMT, struct.pack("I", CAN_CAPTURE)))
+            current = self._ask(G_FMT, struct.pack("I", CAN_CAPTURE))
         except OSError as error:
             raise self._no_signal(error) from error
-        return field == FIELD_ALTERNATE
+        pixels, field = struct.unpack_from("16x4sI", current)
+        return PIXEL_FORMATS.get(pixels, "UYVY") if field == FIELD_ALTERNATE else ""
 
     def has_changed(self) -> bool:
         """Tell whether the signal has changed since `lock_on`. Streaming must then start anew."""

@@ -2,13 +2,14 @@
 
 import ctypes
 from contextlib import closing
+from fractions import Fraction
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import cv2
 
-from endoscore.edge.live.video.card import Card, Mode
+from endoscore.edge.live.video.card import SD_WIDTH, Card, Mode
 from endoscore.edge.live.video.gst import Gst, parse
 from endoscore.edge.live.video.pipeline import describe_capture
 from endoscore.edge.media import phantom
@@ -86,16 +87,38 @@ class PhantomSource(Source):
         feed.emit("push-buffer", buffer)
 
 
+def _stating(pixel_aspect: Fraction) -> str:
+    return f"pixel-aspect-ratio={pixel_aspect.numerator}/{pixel_aspect.denominator}"
+
+
+def _fields_doubled(mode: Mode) -> str:
+    """Make a whole frame of each field.
+
+    `v4l2src` states a field's height as the frame's, so `deinterlace` would show half of it.
+    """
+    rows = mode.height // 2
+    pixels = f"format={mode.field_format},width={mode.width}"
+    offered = f"video/x-raw(format:Interlaced),{pixels},height={{{mode.height},{rows}}}"
+    field = f"video/x-raw,{pixels},height={rows},framerate=0/1,interlace-mode=progressive"
+    field += f",colorimetry={'bt601' if mode.width == SD_WIDTH else 'bt709'}"
+    field += f",{_stating(mode.pixel_aspect / 2)}"
+    frame = f"video/x-raw,{pixels},height={mode.height},{_stating(mode.pixel_aspect)}"
+    restated = f'capssetter join=false replace=true caps="{field}"'
+    return f"{offered} ! {restated} ! videoscale ! {frame}"
+
+
 def _frames_of(capture: Capture, mode: Mode | None) -> str:
     """Return what stands between a card and whole, raw frames."""
     width, height = mode[:2] if mode else (capture.width, capture.height)
     size = f"width={width or ANY_WIDTH},height={height or ANY_HEIGHT}"
     if capture.mjpeg:
         return f"image/jpeg,{size} ! jpegdec"
-    raw = f"format={{UYVY,YUY2,NV12}},{size}"
-    if mode and mode.alternates:
-        return f"video/x-raw(format:Interlaced),{raw} ! deinterlace method=linear"
-    return f"video/x-raw,{raw}"
+    if mode and mode.field_format:
+        return _fields_doubled(mode)
+    raw = f"video/x-raw,format={{UYVY,YUY2,NV12}},{size}"
+    if mode and mode.pixel_aspect != 1:
+        return f'{raw} ! capssetter caps="video/x-raw,{_stating(mode.pixel_aspect)}"'
+    return raw
 
 
 class CardSource(Source):
@@ -109,7 +132,7 @@ class CardSource(Source):
             self._card.ensure_edid(capture.edid)
             mode = self._card.lock_on()
             # CSI drivers do not mark fields.
-            self.interlaced = bool(mode and mode.interlaced and not mode.alternates)
+            self.interlaced = bool(mode and mode.interlaced and not mode.field_format)
             super().__init__(f"{self.ELEMENT} ! {_frames_of(capture, mode)}")
             if element := self.pipeline.get_by_name("card"):
                 element.set_property("device", capture.source)
