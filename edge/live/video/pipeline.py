@@ -83,7 +83,9 @@ def describe_display(platform: Platform, display: Display, output: Output | None
         return " ! ".join([*stages, ending])
     # Neither input is live, so the mixer waits for both, and never composes from nothing.
     upload = f"{mixer.upload} ! {mixer.frames}"
-    picture = " ! ".join([*stages, "identity name=picture", upload, "mixer.sink_0"])
+    # The picture's place already allows for its pixels' shape, and a mixer would do so again.
+    square = 'capssetter caps="video/x-raw,pixel-aspect-ratio=1/1"'
+    picture = " ! ".join([*stages, "identity name=picture", square, upload, "mixer.sink_0"])
     badge = f"appsrc name=badge format=time ! {upload} ! mixer.sink_1"
     mixed = f"{mixer.element} name=mixer start-time-selection=first ! {mixer.frames}{size}"
     return f"{picture}  {badge}  {mixed} ! {ending}"

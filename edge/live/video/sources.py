@@ -11,7 +11,7 @@ import cv2
 
 from endoscore.edge.live.video.card import SD_WIDTH, Card, Mode
 from endoscore.edge.live.video.gst import Gst, parse
-from endoscore.edge.live.video.pipeline import describe_capture
+from endoscore.edge.live.video.pipeline import AT_ONCE, describe_capture
 from endoscore.edge.media import phantom
 from endoscore.edge.media.recordings import Recording
 from endoscore.edge.scoring.frame import Colour
@@ -103,8 +103,18 @@ def _fields_doubled(mode: Mode) -> str:
     field += f",colorimetry={'bt601' if mode.width == SD_WIDTH else 'bt709'}"
     field += f",{_stating(mode.pixel_aspect / 2)}"
     frame = f"video/x-raw,{pixels},height={mode.height},{_stating(mode.pixel_aspect)}"
-    restated = f'capssetter join=false replace=true caps="{field}"'
-    return f"{offered} ! {restated} ! videoscale ! {frame}"
+    taken = f"appsink name=fields emit-signals=true {AT_ONCE}"
+    restated = "appsrc name=restated is-live=true format=time do-timestamp=true max-bytes=0"
+    restated += f' max-buffers=2 leaky-type=downstream caps="{field}"'
+    return f"{offered} ! {taken}  {restated} ! videoscale ! {frame}"
+
+
+def _pass_field_on(taken: Any, restated: Any) -> Any:
+    if sample := taken.emit("pull-sample"):
+        field = sample.get_buffer()
+        pixels = field.copy_region(Gst.BufferCopyFlags.MEMORY, 0, field.get_size())
+        restated.emit("push-buffer", pixels)
+    return Gst.FlowReturn.OK
 
 
 def _frames_of(capture: Capture, mode: Mode | None) -> str:
@@ -134,6 +144,8 @@ class CardSource(Source):
             # CSI drivers do not mark fields.
             self.interlaced = bool(mode and mode.interlaced and not mode.field_format)
             super().__init__(f"{self.ELEMENT} ! {_frames_of(capture, mode)}")
+            if taken := self.pipeline.get_by_name("fields"):
+                taken.connect("new-sample", _pass_field_on, self.pipeline.get_by_name("restated"))
             if element := self.pipeline.get_by_name("card"):
                 element.set_property("device", capture.source)
         except DeviceError:
