@@ -222,7 +222,7 @@ def test_the_monitor_is_on_the_named_card_and_never_on_the_kiosks(drm):
 
 def test_alternate_fields_give_a_whole_picture(bridge, monkeypatch):
     bridge.mode, bridge.field = (640, 360, 1), card.FIELD_ALTERNATE
-    fields = "interlace field-pattern=1:1"
+    fields = "video/x-raw,height=360 ! interlace field-pattern=1:1"
     monkeypatch.setattr(sources.CardSource, "ELEMENT", f"{WHITE} ! {fields}")
     with showing(LIKE_DESKTOP) as (_, shared, seen):
         until(lambda: seen.lit == 640)

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 
 from endoscore.edge.live.video.card import SD_WIDTH, Card, Mode
-from endoscore.edge.live.video.gst import Gst, parse
+from endoscore.edge.live.video.gst import Gst, GstVideo, parse
 from endoscore.edge.live.video.pipeline import AT_ONCE, describe_capture
 from endoscore.edge.media import phantom
 from endoscore.edge.media.recordings import Recording
@@ -110,9 +110,10 @@ def _fields_doubled(mode: Mode) -> str:
 
 
 def _pass_field_on(taken: Any, restated: Any) -> Any:
-    if sample := taken.emit("pull-sample"):
-        field = sample.get_buffer()
-        pixels = field.copy_region(Gst.BufferCopyFlags.MEMORY, 0, field.get_size())
+    sample = taken.emit("pull-sample")
+    size = GstVideo.VideoInfo.new_from_caps(restated.get_property("caps")).size
+    if sample and sample.get_buffer().get_size() >= size:
+        pixels = sample.get_buffer().copy_region(Gst.BufferCopyFlags.MEMORY, 0, size)
         restated.emit("push-buffer", pixels)
     return Gst.FlowReturn.OK
 
