@@ -26,7 +26,7 @@ NO_SIGNAL, NO_LOCK, OUT_OF_RANGE, SELECTED = 1, 2, 3, 4  # vivid's signal modes
 
 def send(box, mode):
     """Have the processor send the first of vivid's modes with this name."""
-    menu = box.run("v4l2-ctl --list-ctrls-menus | sed -n '/ dv_timings 0x/,/ 0x/p'")
+    menu = box.run("v4l2-ctl --list-ctrls-menus")
     index = next(line for line in menu.splitlines() if f": {mode}" in line).split(":")[0].strip()
     box.run(f"v4l2-ctl -c dv_timings_signal_mode={SELECTED}; v4l2-ctl -c dv_timings={index}")
 
@@ -57,9 +57,9 @@ def card(box):
     box.capture_from(CARD)
     send(box, "640x480p")
     sees_picture(box, 4 / 3)
-    before = [box.unit(name, "InvocationID") for name in UNITS]
+    before = box.unit(" ".join(UNITS), "InvocationID")
     yield box
-    assert [box.unit(name, "InvocationID") for name in UNITS] == before
+    assert box.unit(" ".join(UNITS), "InvocationID") == before
 
 
 def test_the_units_come_up_at_the_first_try_in_their_sandbox(box):
