@@ -21,7 +21,7 @@ live_packages=(
 )
 test_packages=(
     age chromium dcmtk dicom3tools fonts-dejavu-core orthanc poppler-utils shellcheck systemd xvfb xauth
-    gir1.2-gtk-3.0 gir1.2-webkit2-4.1 xdotool
+    gir1.2-gtk-3.0 gir1.2-webkit2-4.1 openssl xdotool
 )
 # Quick, and with no need of PyTorch. They run again on the versions that JetPack 6.2 gets.
 box_tests=(tests/edge/test_{buttons,live,pixels,ring,session}.py tests/engines/test_tensorrt.py)
@@ -57,7 +57,18 @@ need_python() {
 # share an environment get a folder each.
 need_nvidia() {
     local folder=$venv/nvidia/$1
-    [ -d "$folder" ] || "$venv/bin/pip" install -q --no-deps --target "$folder" "$2" >&2
+    [ -d "$folder" ] || "$venv/bin/pip" install -q --no-deps --target "$folder" "${@:2}" >&2
+}
+
+# A real FHIR transaction engine. Debian's npm conflicts with Node from anywhere else.
+need_medplum() {
+    local folder=$venv/medplum lock=$here/tests/medplum/package-lock.json
+    command -v npm >/dev/null || need_packages nodejs npm
+    if cmp -s "$lock" "$folder/installed"; then return; fi
+    mkdir -p "$folder"
+    cp "$here"/tests/medplum/package*.json "$folder"
+    npm ci --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+    cp "$lock" "$folder/installed"
 }
 
 # JetPack 6.2's Python and its lock, less what compiles only against CUDA.
@@ -111,10 +122,13 @@ demo)
 test)
     need_packages "${live_packages[@]}" "${test_packages[@]}"
     need_python test
+    need_medplum
     if [ "$(uname -m)" = x86_64 ]; then
         need_nvidia nvrtc-12.6 'nvidia-cuda-nvrtc-cu12==12.6.*'
         need_nvidia tensorrt-10.3 'tensorrt-cu12-bindings==10.3.0'
         need_nvidia tensorrt-10.16 'tensorrt-cu12-bindings==10.16.*'
+        need_nvidia cuda-12.6 'nvidia-cuda-runtime-cu12==12.6.*'
+        need_nvidia tensorrt-rtx-1.7 'tensorrt-rtx-cu12-libs==1.7.*' 'tensorrt-rtx-cu12-bindings==1.7.*'
     fi
     cd "$here"
     export PATH=$venv/bin:$PATH

@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timezone
 from ipaddress import ip_address
@@ -18,6 +19,7 @@ from endoscore.errors import RefusedError, UnreachableError
 
 TIMEOUT = urllib3.Timeout(connect=5, read=30)
 TRY_AGAIN = (408, 425, 429)
+MAX_REASON_LETTERS = 300
 
 
 def _own_names() -> x509.SubjectAlternativeName:
@@ -59,6 +61,17 @@ def own_certificate(path: Path) -> str:
     return certificate.fingerprint(hashes.SHA256()).hex(":").upper()
 
 
+def check_status(peer: str, status: int, reason: str) -> None:
+    """Raise unless an HTTP status is a success, with the peer's own reason as one short line."""
+    letters = (letter if letter.isprintable() else " " for letter in reason[:MAX_REASON_LETTERS])
+    line = " ".join("".join(letters).split()).rstrip(".")
+    because = f": {line}." if line else "."
+    if status >= 500 or status in TRY_AGAIN:
+        raise UnreachableError(f"{peer} is busy or broken (HTTP {status}){because}")
+    if status >= 300:
+        raise RefusedError(f"{peer} refused it (HTTP {status}){because}")
+
+
 def named_certificate(path: Path) -> str:
     """As `own_certificate`, but replace one that names no host. Not for one that peers pin."""
     if path.exists():
@@ -69,7 +82,14 @@ def named_certificate(path: Path) -> str:
 
 
 def post(
-    peer: str, url: str, body: bytes, headers: dict[str, str], max_bytes: int, **tls: Any
+    peer: str,
+    url: str,
+    body: bytes,
+    headers: dict[str, str],
+    max_bytes: int,
+    reason_in: Callable[[bytes], str] = lambda _: "",
+    /,
+    **tls: Any,
 ) -> bytes:
     """Return the answer's body. No redirect is followed, so nothing goes to a third party."""
     try:
@@ -80,10 +100,8 @@ def post(
         raise UnreachableError(f"{peer} failed the TLS check. Check its certificate.") from error
     except (urllib3.exceptions.HTTPError, OSError) as error:
         raise UnreachableError(f"{peer} does not answer.") from error
-    if answer.status >= 500 or answer.status in TRY_AGAIN:
-        raise UnreachableError(f"{peer} is busy or broken (HTTP {answer.status}).")
     if answer.status >= 300:
         is_text = answer.headers.get("Content-Type", "").startswith("text/plain")
-        cause = content[:300].decode(errors="replace") if is_text else answer.reason
-        raise RefusedError(f"{peer} refused it (HTTP {answer.status}): {cause}")
+        reason = content.decode(errors="replace") if is_text else reason_in(content)
+        check_status(peer, answer.status, reason or answer.reason or "")
     return content

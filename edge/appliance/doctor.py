@@ -10,17 +10,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from endoscore.edge.appliance.bench import bench
+import numpy as np
+
+from endoscore.edge.appliance.bench import Camera, bench
 from endoscore.edge.buttons.debounce import SETTLE_S
 from endoscore.edge.buttons.panel import Panel, switches_of
 from endoscore.edge.clock import EARLIEST_YEAR
 from endoscore.edge.live import locks
 from endoscore.edge.live.engine import active_bundle, open_analyser, uses_tensorrt
+from endoscore.edge.live.ring import Ring
 from endoscore.edge.live.shared import Shared
 from endoscore.edge.live.video.card import Card
 from endoscore.edge.live.video.outputs import find_output
 from endoscore.edge.live.watching import live_frames
+from endoscore.edge.scoring.analysis import Analyser
 from endoscore.edge.scoring.layout import find_layout
+from endoscore.edge.scoring.locator import locate
+from endoscore.edge.scoring.preprocess import TILE, measure_tiles, preprocess
 from endoscore.edge.scoring.site import active_profile
 from endoscore.edge.settings import Settings
 from endoscore.edge.store.retention import FULL_GB, LOW_GB, free_gb
@@ -137,7 +143,11 @@ class Doctor:
     def engine(self) -> CheckResult:
         engine = self._settings.engine
         bundle = active_bundle(self._data, engine)
-        with open_analyser(engine, bundle, self._data, Shared().ring) as analyser:
+        ring = Shared().ring
+        with open_analyser(engine, bundle, self._data, ring) as analyser:
+            if not _shrinks_as_the_cpu_does(analyser, ring):
+                detail = "the GPU's kernel does not give the picture that the CPU does"
+                return CheckResult("fail", detail, 'Set engine.runtime to "cpu", and report it.')
             detail = f"{bundle.id} reproduces its reference outputs: {analyser.route}"
         if notice := Slots(self._data).state().notice:
             return CheckResult("warn", notice, "Install a whole engine.")
@@ -207,6 +217,16 @@ class Doctor:
             return CheckResult("ok", f"{free:.0f} GB free")
         advice = "Free some space: an hour of procedures takes about 0.4 GB."
         return CheckResult("warn" if free >= FULL_GB else "fail", f"{free:.1f} GB free", advice)
+
+
+def _shrinks_as_the_cpu_does(analyser: Analyser, ring: Ring) -> bool:
+    Camera(ring).write()
+    frame = ring.take()
+    assert frame
+    area = locate(frame).area
+    tiles = analyser.analyse(frame, area).tiles
+    expected = measure_tiles(preprocess(frame, area, len(tiles) * TILE))
+    return bool(np.allclose(tiles[..., :3], expected[..., :3], atol=1))
 
 
 def temperature() -> CheckResult:

@@ -62,9 +62,8 @@ def bench(
     from endoscore.edge.settings import read_settings
     from endoscore.engines.runtime.jetson import is_jetson
 
-    timings = bench(
-        read_settings(data).with_options(engine={"bundle": model}).engine, data, seconds
-    )
+    engine = read_settings(data).with_options(engine={"bundle": model}).engine
+    timings = bench(engine, data, seconds, evidence=True)
     targets = timings.targets()
     if as_json:
         emit({**asdict(timings), "jetson_targets": targets})

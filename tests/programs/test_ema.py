@@ -166,9 +166,9 @@ def test_negatives_are_dropped_to_the_number_of_positives():
 
 
 def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
-    rng, fields = np.random.default_rng(0), sorted((shared / "data/fluorescence").glob("*/*"))
-    assert not any(fields.why_unreadable(read_field(path)) for path in fields)
-    for green in map(read_field, fields[::4]):
+    rng, paths = np.random.default_rng(0), sorted((shared / "data/fluorescence").glob("*/*"))
+    assert not any(fields.why_unreadable(read_field(path)) for path in paths)
+    for green in map(read_field, paths[::4]):
         noise = rng.normal(0, 1, green.shape).astype(np.float32)
         corrupted = {
             "blank": 9 + noise,
@@ -178,8 +178,8 @@ def test_bad_fields_are_refused_and_a_dark_negative_is_not(shared, tmp_path):
         assert all(
             fields.why_unreadable(picture).startswith(cause) for cause, picture in corrupted.items()
         )
-    cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(fields[0])).astype(np.uint16) * 257)
-    assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(fields[0]))
+    cv2.imwrite(str(tmp_path / "a.tif"), cv2.imread(str(paths[0])).astype(np.uint16) * 257)
+    assert np.array_equal(read_field(tmp_path / "a.tif"), read_field(paths[0]))
     negative = read_field(shared / "data/fluorescence/NEG/NEG-2.png")
     cv2.imwrite(str(tmp_path / "a.tif"), (16 * negative).astype(np.uint16))  # a 12-bit camera
     assert not fields.why_unreadable(read_field(tmp_path / "a.tif"))
