@@ -145,7 +145,7 @@ test)
     exec pytest -n 2 --dist loadfile "$@"
     ;;
 test-box)
-    need_packages "${live_packages[@]}" "${test_packages[@]}" qemu-system-x86 mmdebstrap e2fsprogs
+    need_packages "${live_packages[@]}" "${test_packages[@]}" qemu-system-x86 mmdebstrap e2fsprogs dosfstools mtools
     need_python test
     cd "$here"
     export PATH=$venv/bin:$PATH

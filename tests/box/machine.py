@@ -15,6 +15,7 @@ KIOSK = 1024, 600
 TABLET_RANGE = 0x7FFF
 # With AVX2 emulated, OpenCV and WebKit crash.
 PROCESSORS = {"tcg": "max,-avx2", "kvm": "host"}
+QUICKER = "tsc=reliable mitigations=off"  # any other clock is very slow to read
 DEVICES = (
     "virtio-blk-pci,drive=disk",
     "virtio-rng-pci",
@@ -73,7 +74,7 @@ class Machine:
             "-display": "none",
             "-kernel": "vmlinuz",
             "-initrd": "initrd.img",
-            "-append": "root=/dev/vda rw console=ttyS0 quiet mitigations=off",
+            "-append": f"root=/dev/vda rw console=ttyS0 quiet {QUICKER}",
             "-drive": "id=disk,file=disk.img,format=raw,if=none,cache=unsafe",
             "-serial": "file:console.log",
             "-qmp": "unix:qmp,server=on,wait=off",

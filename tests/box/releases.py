@@ -28,6 +28,7 @@ STRETCHED = {
     "edge/buttons/debounce.py": {"LONG_S = ": 8},
     "edge/scoring/timeline.py": {"MAX_FRAME_S = ": 30},
     "edge/appliance/installer.py": {"START_WITHIN_S = ": 300},
+    "edge/kiosk/window.py": {"HUNG_AFTER_S = ": 300},
     "webui/server.py": {"LOOK_EVERY_S = ": 3, "timeout=": 30},
     "webui/static/app.js": {"ASK_EVERY_MS = ": 2000, "AbortSignal.timeout(": 30000},
     "webui/static/badge.js": {"BETWEEN_KEYS_MS = ": 2000},

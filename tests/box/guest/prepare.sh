@@ -16,6 +16,9 @@ bash as-jetson.sh bash "$2/build.sh" install
 bash as-jetson.sh bash "$1/build.sh" install
 rm /opt/endoscore/previous
 
+# Emulated, GStreamer's first look at its plugins takes a minute.
+runuser -u endoscore -- python3 -c 'from gi.repository import Gst; Gst.init()' 2>/dev/null
+
 install -o endoscore -g endoscore settings.toml /var/lib/endoscore/
 printf '%s\n' vivid >/etc/modules-load.d/vivid.conf
 echo 'options vivid node_types=0x1 num_inputs=1 input_types=0x3 ccs_cap_mode=0' \
