@@ -10,7 +10,7 @@ from tests.box.machine import Machine
 DATA = "/var/lib/endoscore"
 UNITS = [f"endoscore-{name}.service" for name in ("video", "scorer", "web", "kiosk")]
 CARD, RECORDING = "/dev/video0", "/opt/guest/phantom.avi"
-PATIENCE_S = 240
+PATIENCE_S, AGAIN_AFTER_S = 240, 20
 
 
 def eventually(condition, what, seconds=PATIENCE_S):
@@ -63,8 +63,30 @@ class Box(Machine):
     def badge_says(self, text):
         self.sees("monitor", lambda screen: sight.find(sight.badge_corner(screen), text), text)
 
-    def tap_on(self, text):
-        place = self.kiosk_says(text)
-        self.type_key("shift")  # a first touch after a minute only shows the names again
-        time.sleep(1)  # a tap on a screen that has just appeared is ignored
-        self.tap(*place)
+    def _until_kiosk_says(self, text, act):
+        """Like a person, try again when a slow page was not yet listening."""
+        acted_at = 0.0
+
+        def has_worked(screen):
+            nonlocal acted_at
+            if acted_at and sight.find(screen, text):
+                return True
+            if time.monotonic() - acted_at > AGAIN_AFTER_S:
+                act(screen)
+                acted_at = time.monotonic()
+            return False
+
+        self.sees("kiosk", has_worked, text)
+
+    def tap_on(self, text, until):
+        def tap(screen):
+            if place := sight.find(screen, text):
+                self.type_key("shift")  # a first touch after a minute only shows the names again
+                self.tap(*place)
+
+        self.kiosk_says(text)
+        self._until_kiosk_says(until, tap)
+
+    def enter(self, text, until):
+        time.sleep(3)  # for the page's scripts
+        self._until_kiosk_says(until, lambda _: self.type_and_enter(text))

@@ -141,7 +141,7 @@ class Machine:
         self._send("kiosk", "abs", axis="x", value=int(x / KIOSK[0] * TABLET_RANGE))
         self._send("kiosk", "abs", axis="y", value=int(y / KIOSK[1] * TABLET_RANGE))
         for down in (True, False):
-            time.sleep(0.1)
+            time.sleep(1 if down else 0.1)  # the pointer must have arrived
             self._send("kiosk", "btn", button="left", down=down)
 
     @contextmanager

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from endoscore.edge.live.video import badge
+from endoscore.engines import signing
 from endoscore.engines.bundle import Bundle
 from tests.box import sight
 from tests.box.box import CARD, DATA, RECORDING, UNITS, eventually
@@ -94,7 +95,7 @@ def test_a_lost_signal_is_shown_and_the_picture_returns(card, trouble, advice):
 
 def test_a_mode_that_the_card_refuses_is_no_signal(card):
     log = card.log_from_now(VIDEO)
-    send(card, "4096x2160p60")
+    send(card, "720x576i")  # vivid detects it, but takes no pixel clock so low
     sees_no_signal(card)
     eventually(lambda: "cannot take this mode" in log(), "advice")
     send(card, "640x480p")
@@ -102,7 +103,7 @@ def test_a_mode_that_the_card_refuses_is_no_signal(card):
 
 
 @pytest.mark.parametrize(
-    ("mode", "shape"), [("1280x720p", 16 / 9), ("720x576i", 4 / 3), ("1920x1080i", 16 / 9)]
+    ("mode", "shape"), [("1280x720p", 16 / 9), ("720x576p", 4 / 3), ("1920x1080i", 16 / 9)]
 )
 def test_the_monitor_follows_a_change_of_mode_and_keeps_its_shape(card, mode, shape):
     send(card, mode)
@@ -129,7 +130,7 @@ def test_the_kiosk_fills_its_screen_and_comes_back_when_killed(box):
 
 def start_a_case(box):
     box.capture_from(RECORDING)
-    box.tap_on("Ready")
+    box.tap_on("Ready", until="Next patient")
     box.badge_says("Not recording")
     box.press_pedal()
     box.kiosk_says("Stop")
@@ -138,22 +139,18 @@ def start_a_case(box):
 
 
 def sign_in(box):
-    box.tap_on("Clinician")
-    box.kiosk_says("hold your badge")
-    box.type_and_enter(BADGE)
-    box.kiosk_says(f"Sign {CLINICIAN} out")
+    box.tap_on("Clinician", until="hold your badge")
+    box.enter(BADGE, until=CLINICIAN)
 
 
 def test_a_case_goes_from_the_pedal_to_a_signature(box):
     box.endoscore(f"clinician add '{CLINICIAN}' --badge", typed=BADGE)
     sign_in(box)
     start_a_case(box)
-    box.tap_on("Sigmoid")
     box.press_pedal()
     box.kiosk_says("Report")
-    box.tap_on("Sign")
-    box.tap_on(f"Sign as {CLINICIAN}")
-    box.kiosk_says(f"Signed by {CLINICIAN}")
+    box.tap_on("Sign", until="Your final grade")
+    box.tap_on(f"Sign as {CLINICIAN}", until=f"Signed by {CLINICIAN}")
     case = box.records("procedures")[0]
     assert (case["review"], case["record"]) == ("signed", "final")
     assert case["score"] is not None
@@ -187,18 +184,16 @@ def test_an_engine_is_installed_from_one_of_two_sticks(box, tmp_path):
         box.plugged_in(make_stick(tmp_path / "second.img", package)),
     ):
         eventually(lambda: box.run("mount").count(" /media/") == 2, "two mounts")
-        box.tap_on("Engineer")
-        box.tap_on("PIN")
-        box.kiosk_says("Done")
-        box.type_and_enter(PIN)
-        box.tap_on("Engines")
-        box.tap_on(f"Trust {key.name}")
-        box.sees("kiosk", lambda screen: not sight.find(screen, "keys: none"), "a trusted key")
-        box.tap_on(f"Install {package.name}")
-        box.kiosk_says("Installed colitis engine")
+        box.tap_on("Engineer", until="PIN")
+        box.tap_on("PIN", until="Done")
+        box.enter(PIN, until="Run the checks")
+        box.tap_on("Engines", until="Packages")
+        fingerprint = signing.fingerprint(signing.read_public(key))
+        box.tap_on(f"Trust {key.name}", until=f"Trusted keys: {fingerprint[:4]}")
+        box.tap_on(f"Install {package.name}", until="Installed colitis engine")
     eventually(lambda: " /media/" not in box.run("mount"), "no mounts")
     assert f"scoring with engine {engine}" in box.run(f"journalctl -b -u {SCORER}")
-    box.tap_on("Ready")
+    box.tap_on("Ready", until="Next patient")
 
 
 def runs_version(box, version, before):
