@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from endoscore.edge.live.video import badge
+from endoscore.edge.programs.registry import open_bundle
 from endoscore.engines import signing
 from endoscore.engines.bundle import Bundle
 from tests.box import sight
@@ -134,7 +135,7 @@ def start_a_case(box):
     box.badge_says("Not recording")
     box.press_pedal()
     box.kiosk_says("Stop")
-    colours = [grade.colour for grade in Bundle.open().manifest.scale.grades]
+    colours = [grade.colour for grade in open_bundle().manifest.scale.grades]
     box.sees("monitor", lambda seen: any(sight.badge_has(seen, c) for c in colours), "a grade")
 
 
