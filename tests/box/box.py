@@ -87,6 +87,12 @@ class Box(Machine):
         self.kiosk_says(text)
         self._until_kiosk_says(until, tap)
 
-    def enter(self, text, until):
+    def tap_in(self, digits):
+        """Use the on-screen keypad."""
+        keys = dict(sight.words(self.look("kiosk")))
+        for digit in digits:
+            self.tap(*keys[digit])
+
+    def hold_badge(self, text, until):
         time.sleep(3)  # for the page's scripts
         self._until_kiosk_says(until, lambda _: self.type_and_enter(text))

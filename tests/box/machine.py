@@ -120,20 +120,21 @@ class Machine:
     def _send(self, screen, kind, **data):
         self.ask("input-send-event", device=screen, events=[{"type": kind, "data": data}])
 
-    def _press(self, screen, code, held_s):
-        key = {"type": "qcode", "data": code}
-        self._send(screen, "key", key=key, down=True)
-        time.sleep(held_s)
-        self._send(screen, "key", key=key, down=False)
-
     def press_pedal(self):
-        self._press("monitor", "b", held_s=1.5)
+        key = {"type": "qcode", "data": "b"}
+        self._send("monitor", "key", key=key, down=True)
+        time.sleep(1.5)
+        self._send("monitor", "key", key=key, down=False)
 
     def type_key(self, code):
-        self._press("kiosk", code, held_s=0.005)
+        """Down and up at once, since a key that a slow machine sees held would repeat."""
+        key = {"type": "qcode", "data": code}
+        events = [{"type": "key", "data": {"key": key, "down": down}} for down in (True, False)]
+        self.ask("input-send-event", device="kiosk", events=events)
+        time.sleep(0.3)
 
     def type_and_enter(self, text):
-        """Type digits and small letters, as fast as a badge reader."""
+        """Type digits and small letters, as a badge reader does."""
         for code in [*text, "ret"]:
             self.type_key(code)
 

@@ -141,7 +141,7 @@ def start_a_case(box):
 
 def sign_in(box):
     box.tap_on("Clinician", until="hold your badge")
-    box.enter(BADGE, until=CLINICIAN)
+    box.hold_badge(BADGE, until=CLINICIAN)
 
 
 def test_a_case_goes_from_the_pedal_to_a_signature(box):
@@ -187,7 +187,8 @@ def test_an_engine_is_installed_from_one_of_two_sticks(box, tmp_path):
         eventually(lambda: box.run("mount").count(" /media/") == 2, "two mounts")
         box.tap_on("Engineer", until="PIN")
         box.tap_on("PIN", until="Done")
-        box.enter(PIN, until="Run the checks")
+        box.tap_in(PIN)
+        box.tap_on("Done", until="Run the checks")
         box.tap_on("Engines", until="Packages")
         fingerprint = signing.fingerprint(signing.read_public(key))
         box.tap_on(f"Trust {key.name}", until=f"Trusted keys: {fingerprint[:4]}")
