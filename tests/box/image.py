@@ -105,7 +105,7 @@ def record_phantom(path):
     """A quarter of an hour of its first scene, at a rate that an emulator can show."""
     size = 640, 360
     screens = [phantom.screen_at(index / 10, size[1]) for index in range(50)]
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 1, size)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"mp4v"), 1, size)
     for screen in screens * 18:
         writer.write(cv2.cvtColor(screen, cv2.COLOR_RGB2BGR))
     writer.release()
