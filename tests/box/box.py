@@ -10,7 +10,8 @@ from tests.box.machine import Machine
 DATA = "/var/lib/endoscore"
 UNITS = [f"endoscore-{name}.service" for name in ("video", "scorer", "web", "kiosk")]
 CARD, RECORDING = "/dev/video0", "/opt/guest/phantom.avi"
-PATIENCE_S, AGAIN_AFTER_S = 240, 20
+PATIENCE_S = 600  # a stop waits for its pictures to be redacted, which takes minutes here
+AGAIN_AFTER_S = 20
 
 
 def eventually(condition, what, seconds=PATIENCE_S):
