@@ -59,6 +59,15 @@ def picture_box(screen):
     return left, top, right, bottom
 
 
+def is_whole(screen):
+    """Whether vivid's eight rows of squares are all there. Each has one that is pure green."""
+    _, top, _, bottom = picture_box(screen)
+    middles = np.linspace(top, bottom, 17)[1::2].astype(int)
+    red, green, blue = np.moveaxis(screen[middles], 2, 0)
+    is_green = (green > 200) & (red < 80) & (blue < 80)
+    return bool((is_green.mean(axis=1) > 0.01).sum() >= 7)  # text or the badge may cover one
+
+
 def badge_corner(screen):
     height, width = screen.shape[:2]
     return screen[height * 2 // 3 :, : width // 3]

@@ -41,7 +41,8 @@ def sees_picture(box, shape):
     expected = pytest.approx((left, top, MONITOR[0] - left, MONITOR[1] - top), abs=4)
 
     def is_there(screen):
-        return sight.picture_box(screen) == expected and sight.badge_has(screen, badge.SLATE)
+        is_placed = sight.picture_box(screen) == expected
+        return is_placed and sight.is_whole(screen) and sight.badge_has(screen, badge.SLATE)
 
     box.sees("monitor", is_there, f"a picture of shape {shape:.2f}")
 
