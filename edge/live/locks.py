@@ -26,7 +26,7 @@ def _is_abandoned(data: Path, procedure: int) -> bool:
         return True
     # After a power cut the box runs again, but no scorer remembers the procedure.
     status = Shared.open(data).status
-    return status.state in ("starting", "fault") and status.procedure != procedure
+    return not status.engine and status.procedure != procedure
 
 
 def close_abandoned(store: Store) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any
 
 from endoscore.edge.programs.content import Item, PictureKind
@@ -19,6 +19,7 @@ from endoscore.errors import StoreError
 FLUSH_EVERY_S = 0.4
 MAX_WAITING_PICTURES = 16  # a stalled disk must not use up the memory
 MAX_UNSAVED_PICTURES = 1200  # as JPEG: half an hour's. Review says if the score's own is missing.
+HUNG_AFTER_S, MEANWHILE_EVERY_S = 10.0, 0.1  # for one picture, whose text takes a second to find
 NEW_FREEZE_AFTER_S = 0.5  # of movement; less is the codec or the cable
 
 log = logging.getLogger(__name__)
@@ -89,21 +90,27 @@ class Recorder:
             self._save_best(now - self.origin - FLUSH_EVERY_S / 4)
             self._flush()
 
-    def close(self) -> None:
-        """Wait until everything is on disk."""
+    def close(self, meanwhile: Callable[[], None]) -> None:
+        """Wait until everything is on disk, and call `meanwhile` as long as that makes progress."""
         self._save_best(None)
         if self._frame_results:
             self._flush()
+        for picture in self._pictures:
+            for _ in range(round(HUNG_AFTER_S / MEANWHILE_EVERY_S)):
+                if wait([picture], MEANWHILE_EVERY_S).done:
+                    break
+                meanwhile()
+            wait([picture])
         self._disk.shutdown()
 
-    def finish(self) -> bool:
+    def finish(self, meanwhile: Callable[[], None]) -> bool:
         """End the procedure on disk. If that fails, say so, and it can be called again."""
 
         def end() -> None:
             self._save_the_unsaved()
             self._store.end(self.procedure, "finished")
 
-        self.close()
+        self.close(meanwhile)
         self._attempt(end)
         return not self.failure
 

@@ -154,6 +154,12 @@ class ScorerProcess:
                 )
                 session = stack.enter_context(closing(Session(store, bundle, analyser, before)))
             log.info("scoring with engine %s: %s", bundle.id, analyser.route)
+
+            def publish() -> None:
+                status = session.status(time.monotonic())
+                self._publish(status._replace(pinned=bool(engine.bundle)), panel)
+
+            session.while_saving = publish
             published_at = looked_at = 0.0
             while not self._stopping:
                 self._control.answer(session.act)
@@ -164,7 +170,7 @@ class ScorerProcess:
                 now = time.monotonic()
                 if frame or now - published_at > BEAT_EVERY_S:
                     published_at = now
-                    self._publish(session.status(now)._replace(pinned=bool(engine.bundle)), panel)
+                    publish()
                 if shot_and_frame_result:
                     session.keep(*shot_and_frame_result)  # after the badge has its grade
                 session.tick(now)

@@ -48,6 +48,7 @@ class Session:
         self._pressed_at = 0.0
         self._recorder: Recorder | None = None
         self._ending: list[Recorder] = []
+        self.while_saving: Callable[[], None] = lambda: None  # the last pictures can take seconds
         self._recover(before)
 
     def _look_around(self, now: float) -> None:
@@ -146,7 +147,7 @@ class Session:
 
     def _finish(self) -> None:
         """What a full disk refuses stays in memory, and is tried again."""
-        self._ending = [recorder for recorder in self._ending if not recorder.finish()]
+        self._ending = [one for one in self._ending if not one.finish(self.while_saving)]
 
     def _end_unasked(self, now: float) -> None:
         self.stop()
@@ -156,7 +157,7 @@ class Session:
     def close(self) -> None:
         """After a fault, save what there is, and leave the procedure for the next scorer."""
         if self._recorder:
-            self._recorder.close()
+            self._recorder.close(self.while_saving)
 
     def see(
         self, frame: Frame, is_intact: Callable[[], bool]

@@ -196,7 +196,7 @@ def test_a_full_disk_loses_nothing_once_there_is_room(store, bundle):
     recorder.tick(60)
     assert "full" in until(lambda: recorder.failure)
     store.rows("PRAGMA max_page_count = 100000")
-    recorder.finish()
+    recorder.finish(lambda: None)
     assert store.get(recorder.procedure).summary.frames == 1800
 
 

@@ -1,5 +1,6 @@
 """Which footage goes into which case, with the clock in the test's hands."""
 
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -8,6 +9,7 @@ from endoscore.edge.live import session as sessions
 from endoscore.edge.live.status import Status
 from endoscore.edge.media import phantom
 from endoscore.edge.scoring.frame import Frame
+from endoscore.edge.scoring.locator import LocatedFrame
 from endoscore.edge.store.patients import Patient
 from tests.support import until
 
@@ -118,3 +120,12 @@ def test_a_stop_that_the_disk_refuses_is_tried_again(room, store):
         "finished",
         1,
     )
+
+
+def test_the_box_goes_on_speaking_while_a_stop_waits_for_its_pictures(room, store, monkeypatch):
+    spoken, jpeg = threading.Event(), LocatedFrame.jpeg
+    monkeypatch.setattr(LocatedFrame, "jpeg", lambda frame: spoken.wait(20) and jpeg(frame))
+    room.session.while_saving = spoken.set
+    room.press()
+    assert spoken.is_set()
+    assert store.pictures(1)
