@@ -11,7 +11,7 @@ import cv2
 
 from endoscore.edge.live.video.card import SD_WIDTH, Card, Mode
 from endoscore.edge.live.video.gst import Gst, GstVideo, parse
-from endoscore.edge.live.video.pipeline import AT_ONCE, describe_capture
+from endoscore.edge.live.video.pipeline import describe_capture
 from endoscore.edge.media import phantom
 from endoscore.edge.media.recordings import Recording
 from endoscore.edge.scoring.frame import Colour
@@ -103,19 +103,19 @@ def _fields_doubled(mode: Mode) -> str:
     field += f",colorimetry={'bt601' if mode.width == SD_WIDTH else 'bt709'}"
     field += f",{_stating(mode.pixel_aspect / 2)}"
     frame = f"video/x-raw,{pixels},height={mode.height},{_stating(mode.pixel_aspect)}"
-    taken = f"appsink name=fields emit-signals=true {AT_ONCE}"
+    # This sink takes the driver's own buffers. For any other, `v4l2src` copies half of each.
+    taken = "fakevideosink name=fields sync=false async=false"
     restated = "appsrc name=restated is-live=true format=time do-timestamp=true max-bytes=0"
     restated += f' max-buffers=2 leaky-type=downstream caps="{field}"'
     return f"{offered} ! {taken}  {restated} ! videoscale ! {frame}"
 
 
-def _pass_field_on(taken: Any, restated: Any) -> Any:
-    sample = taken.emit("pull-sample")
+def _pass_field_on(_: Any, probed: Any, restated: Any) -> Any:
+    field = probed.get_buffer()
     size = GstVideo.VideoInfo.new_from_caps(restated.get_property("caps")).size
-    if sample and sample.get_buffer().get_size() >= size:
-        pixels = sample.get_buffer().copy_region(Gst.BufferCopyFlags.MEMORY, 0, size)
-        restated.emit("push-buffer", pixels)
-    return Gst.FlowReturn.OK
+    if field.get_size() >= size:
+        restated.emit("push-buffer", field.copy_region(Gst.BufferCopyFlags.MEMORY, 0, size))
+    return Gst.PadProbeReturn.OK
 
 
 def _frames_of(capture: Capture, mode: Mode | None) -> str:
@@ -146,7 +146,8 @@ class CardSource(Source):
             self.interlaced = bool(mode and mode.interlaced and not mode.field_format)
             super().__init__(f"{self.ELEMENT} ! {_frames_of(capture, mode)}")
             if taken := self.pipeline.get_by_name("fields"):
-                taken.connect("new-sample", _pass_field_on, self.pipeline.get_by_name("restated"))
+                restated = self.pipeline.get_by_name("restated")
+                taken.sinkpads[0].add_probe(Gst.PadProbeType.BUFFER, _pass_field_on, restated)
             if element := self.pipeline.get_by_name("card"):
                 element.set_property("device", capture.source)
         except DeviceError:
