@@ -71,7 +71,7 @@ def test_the_picture_outlives_a_hung_and_a_killed_scorer(clip, tmp_path):
         looks.append(look_of(shown))
     graded = [isinstance(look, int) for look in looks]
     assert all(graded[at - 1] and not graded[at + 25] for at in upsets)
-    assert looks[0] == "idle"
+    assert looks[0] in ("idle", "not recording")  # the scorer may see the first frame sooner
     assert looks[upsets[0] + 25] == "fault"
     assert graded[-1]
     assert (procedure["state"], procedure["score"]) == (
