@@ -29,7 +29,7 @@ def concept(code: Code, project: str) -> Resource:
 
 
 def observation_category(is_endoscopy: bool) -> list[Resource]:
-    """FHIR's own definitions put endoscopy under "procedure", and a look from outside under "exam"."""
+    """FHIR puts endoscopy under "procedure", and a look from outside under "exam"."""
     code = "procedure" if is_endoscopy else "exam"
     return [{"coding": [{"system": CATEGORIES, "code": code}]}]
 

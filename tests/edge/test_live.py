@@ -177,7 +177,9 @@ def test_the_demo_of_a_recording_needs_no_sign_in_and_keeps_no_names(tmp_path):
 def test_a_window_plays_to_the_end(tmp_path):
     clip = write_video(tmp_path / "a.mp4", screens_of(HEALTHY, 1))
     command = [*ENDOSCORE, "run", "--data", tmp_path, "--source", clip, "--display", "window"]
-    subprocess.run(["xvfb-run", "-a", *command, "--port", "0"], check=True, timeout=60)
+    # Choosing a sink connects several times, and between those the server would restart.
+    desktop = ["xvfb-run", "-a", "-s", "-noreset -screen 0 640x480x24"]
+    subprocess.run([*desktop, *command, "--port", "0"], check=True, timeout=60)
 
 
 @pytest.mark.parametrize(
